@@ -1,0 +1,1 @@
+"""Models, their honest validation, and the rules that pick a batch."""

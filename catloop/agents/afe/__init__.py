@@ -1,0 +1,1 @@
+"""Automatic feature engineering (Taniike et al., Communications Chemistry, 2024)."""

@@ -1,0 +1,19 @@
+"""How the hot loops are compiled: once, cached on disk, and free of the GIL."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reordering sums lets them vectorise. Full fastmath would also assume away infinities.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+
+def kernel(function: Function) -> Function:
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

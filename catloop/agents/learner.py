@@ -1,0 +1,84 @@
+"""A model together with the calibration of its errors: what a campaign predicts with."""
+
+import math
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from catloop.agents.model import Arrays, HoldsOut, Model, Saves
+from catloop.agents.validation import Calibration, Prediction, cross_predict, cross_validate, folds_of
+from catloop.arrays import Floats
+from catloop.points import Points
+
+
+class Scores(NamedTuple):
+    results: int
+    mae: float
+    rmse: float
+    median_mae: float  # of predicting the training results' median
+    coverage: float  # of the 90% intervals
+
+
+@dataclass(frozen=True)
+class Learner:
+    model: Model
+    calibration: Calibration
+    bounds: tuple[float, float]
+
+    def predict(self, points: Points) -> Prediction:
+        return self.calibration.apply(self.model.predict(points), self.bounds)
+
+    def arrays(self) -> Arrays:
+        saved = self.model.save() if isinstance(self.model, Saves) else {}
+        own = {"calibration": np.array(astuple(self.calibration))}
+        return own | {f"model.{name}": value for name, value in saved.items()}
+
+
+@dataclass(frozen=True)
+class Task:
+    """One objective's results, and the kind of model that is to learn them."""
+
+    new_model: Callable[[], Model]
+    points: Points
+    y: Floats
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    seed: int = 0
+
+    def learn(self) -> Learner:
+        model = self.new_model()
+        model.fit(self.points, self.y)
+        held_out = model.held_out() if isinstance(model, HoldsOut) else None
+        held_out = held_out or cross_validate(self.new_model, self.points, self.y, self.seed)
+        held_out = held_out._replace(mean=np.clip(held_out.mean, *self.bounds))
+        return Learner(model, Calibration.fit(held_out, self.y), self.bounds)
+
+    def restore(self, arrays: Arrays) -> Learner:
+        model = self.new_model()
+        if isinstance(model, Saves):
+            model.load(within(arrays, "model."))
+        else:
+            model.fit(self.points, self.y)
+        return Learner(model, Calibration(*arrays["calibration"]), self.bounds)
+
+    def validate(self, folds: int) -> Scores:
+        """Repeat everything, feature selection and calibration included, inside each fold."""
+
+        def predict(train: Points, y: Floats, test: Points) -> tuple[Floats, ...]:
+            learner = Task(self.new_model, train, y, self.bounds, self.seed).learn()
+            return *learner.predict(test), np.full(len(test), np.median(y))
+
+        split = folds_of(self.points, folds, self.seed)
+        mean, _, low, high, median = cross_predict(predict, self.points, self.y, split, "Validating")
+        return Scores(
+            len(self.y),
+            float(np.abs(mean - self.y).mean()),
+            float(np.sqrt(np.square(mean - self.y).mean())),
+            float(np.abs(median - self.y).mean()),
+            float(((low <= self.y) & (self.y <= high)).mean()),
+        )
+
+
+def within(arrays: Arrays, prefix: str) -> Arrays:
+    return {name.removeprefix(prefix): x for name, x in arrays.items() if name.startswith(prefix)}

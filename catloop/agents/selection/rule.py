@@ -1,0 +1,64 @@
+"""What a selection rule knows, and what it must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from catloop.agents.goals import Goal
+from catloop.agents.learner import Learner
+from catloop.arrays import Floats
+from catloop.points import Points
+
+
+class Belief(NamedTuple):
+    goal: Goal
+    learner: Learner
+    best_merit: float
+    scale: float  # how much the results vary
+
+
+@dataclass(frozen=True)
+class Situation:
+    beliefs: Sequence[Belief]  # the lead objective's first
+    tested: Points
+    pending: Points
+    overview: Points  # a fair sample of the space
+    rng: np.random.Generator
+    threshold: float | None = None
+
+
+class Pick(NamedTuple):
+    row: int
+    reason: str
+
+
+class Rule(ABC):
+    """Scores a stream of candidates, then chooses a batch from the best-scored."""
+
+    needs: ClassVar[tuple[type, ...]] = ()  # protocols that the model must offer
+    shortlist: ClassVar[int] = 4_000
+    climbs: ClassVar[bool] = True  # whether a large space is worth searching for higher scores
+
+    def __init__(self, situation: Situation) -> None:
+        self.situation = situation
+
+    @abstractmethod
+    def score(self, points: Points) -> Floats:
+        """Larger is better."""
+
+    @abstractmethod
+    def choose(self, points: Points, count: int) -> list[Pick]:
+        """Pick `count` of at least as many points, which come best-scored first."""
+
+
+class Random(Rule):
+    climbs = False
+
+    def score(self, points: Points) -> Floats:
+        return self.situation.rng.random(len(points))
+
+    def choose(self, points: Points, count: int) -> list[Pick]:
+        return [Pick(row, "picked at random") for row in range(count)]

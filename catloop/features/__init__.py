@@ -1,0 +1,1 @@
+"""What models know about a candidate beyond its amounts."""

@@ -1,0 +1,98 @@
+"""A space: a family of materials, crossed with the levels of its conditions."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from catloop.arrays import Floats, Ints
+from catloop.candidates import Candidate, Level
+from catloop.points import Points, Schema
+
+BLOCK = 8192
+
+
+class Family(ABC):
+    """Materials that are numbered from 0 to `size`. Their values are exactly canonical."""
+
+    schema: Schema
+    size: int
+    typical_total: float  # of one material's amounts
+
+    @abstractmethod
+    def take(self, numbers: Ints) -> Points: ...
+
+    @abstractmethod
+    def __contains__(self, candidate: Candidate) -> bool: ...
+
+    def sample(self, count: int, rng: np.random.Generator) -> Points:
+        """Draw uniformly, with replacement."""
+        return self.take(rng.integers(self.size, size=count))
+
+    def vary(self, amounts: Floats, rng: np.random.Generator) -> Floats:
+        """Move each row to a neighbouring material."""
+        return amounts
+
+
+@dataclass(frozen=True)
+class Space:
+    family: Family
+    conditions: Mapping[str, Sequence[Level]]
+
+    @cached_property
+    def schema(self) -> Schema:
+        crossed = {
+            name: tuple(map(str, levels)) if isinstance(levels[0], str) else None
+            for name, levels in self.conditions.items()
+        }
+        return Schema(self.family.schema.components, self.family.schema.conditions | crossed)
+
+    @cached_property
+    def size(self) -> int:
+        return self.family.size * math.prod(map(len, self.conditions.values()))
+
+    @cached_property
+    def _level_sets(self) -> dict[str, frozenset[Level]]:
+        return {name: frozenset(levels) for name, levels in self.conditions.items()}
+
+    def __contains__(self, candidate: Candidate) -> bool:
+        own = dict(candidate.conditions)
+        return (
+            all(own.pop(name, None) in levels for name, levels in self._level_sets.items())
+            and replace(candidate, conditions=own) in self.family
+        )
+
+    def blocks(self) -> Iterator[Points]:
+        counts = [len(levels) for levels in self.conditions.values()]
+        for first in range(0, self.size, BLOCK):
+            numbers = np.arange(first, min(first + BLOCK, self.size))
+            materials, *settings = np.unravel_index(numbers, [self.family.size, *counts])
+            yield self._crossed(self.family.take(materials), settings)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Points:
+        """Draw uniformly, with replacement."""
+        settings = [rng.integers(len(levels), size=count) for levels in self.conditions.values()]
+        return self._crossed(self.family.sample(count, rng), settings)
+
+    def overview(self, count: int, rng: np.random.Generator) -> Points:
+        """The whole space if it has at most `count` candidates, otherwise a sample."""
+        return Points.joined(list(self.blocks())) if self.size <= count else self.sample(count, rng)
+
+    def neighbours(self, points: Points, rng: np.random.Generator) -> Points:
+        """A slightly changed candidate for each of these, which must lie in the space."""
+        amounts = points.amounts[:, : len(self.schema.components)]
+        redrawn = rng.random(points.conditions.shape) < 0.5 / max(1, len(self.conditions))
+        redrawn[:, : len(self.family.schema.conditions)] = False
+        conditions = np.where(redrawn, self.sample(len(points), rng).conditions, points.conditions)
+        keep = redrawn.any(axis=1, keepdims=True) & (rng.random((len(points), 1)) < 0.5)
+        return Points(self.schema, np.where(keep, amounts, self.family.vary(amounts, rng)), conditions)
+
+    def _crossed(self, materials: Points, settings: Sequence[Ints]) -> Points:
+        columns = [
+            chosen if isinstance(levels[0], str) else np.asarray(levels)[chosen]
+            for levels, chosen in zip(self.conditions.values(), settings, strict=True)
+        ]
+        return Points(self.schema, materials.amounts, np.column_stack([materials.conditions, *columns]))

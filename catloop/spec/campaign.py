@@ -1,0 +1,98 @@
+"""The whole of campaign.toml."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from catloop.errors import suggestion
+from catloop.spec.objectives import Objective
+from catloop.spec.results import Basis, ResultsSpec
+from catloop.spec.section import OpenSection, Section
+from catloop.spec.space import SpaceSpec
+
+MAX_BATCH = 2_000
+
+
+class AgentSpec(OpenSection):
+    model: str = "auto"
+    select: str = "auto"
+    threshold: float | None = None
+    scan_limit: int = Field(200_000, ge=1_000)
+
+
+class BatchSpec(Section):
+    size: int = Field(20, ge=1, le=MAX_BATCH)
+    retests: NonNegativeInt = 0
+    confirmations: NonNegativeInt = 0
+    replicates: NonNegativeInt = 0
+    references: tuple[dict[str, float | str], ...] = ()
+    shared: tuple[str, ...] = ()
+    approval: Literal["manual", "auto"] = "manual"
+    auto_limit: PositiveInt | None = None
+    overdue_days: PositiveFloat = 14
+
+    @model_validator(mode="after")
+    def _room_for_new_candidates(self) -> Self:
+        if self.retests + self.confirmations + self.replicates + len(self.references) >= self.size:
+            raise ValueError(
+                "size includes the retests, confirmations, replicates and references, "
+                "so it must be larger than their sum."
+            )
+        return self
+
+
+class InstrumentSpec(OpenSection):
+    kind: str = "plate"
+
+
+class ScheduleSpec(Section):
+    cron: str | None = None
+    timezone: str | None = None
+    notify: tuple[str, ...] = ()
+
+
+class StopSpec(Section):
+    cycles: PositiveInt | None = None
+    experiments: PositiveInt | None = None
+    target: float | None = None
+    patience: PositiveInt | None = None
+
+
+class StoreSpec(Section):
+    url: str | None = Field(None, repr=False)  # may hold a password
+
+
+class Spec(Section):
+    seed: int = Field(0, ge=0, lt=2**32)
+    objectives: dict[str, Objective] = Field(min_length=1, max_length=20)
+    space: SpaceSpec
+    agent: AgentSpec = Field(default_factory=AgentSpec)
+    batch: BatchSpec = Field(default_factory=BatchSpec)
+    instrument: InstrumentSpec = Field(default_factory=InstrumentSpec)
+    results: ResultsSpec = Field(default_factory=ResultsSpec)
+    schedule: ScheduleSpec = Field(default_factory=ScheduleSpec)
+    stop: StopSpec = Field(default_factory=StopSpec)
+    store: StoreSpec = Field(default_factory=StoreSpec)
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if all(objective.goal is None for objective in self.objectives.values()):
+            raise ValueError("at least one objective needs a goal; limits alone rank nothing.")
+        if (grid := self.results.grid) and grid not in self.objectives:
+            hint = suggestion(grid, self.objectives)
+            raise ValueError(f'results.grid: "{grid}" is not an objective.{hint}')
+        return self
+
+    @property
+    def lead(self) -> str:
+        """The first objective with a goal: thresholds, targets and retests refer to it."""
+        return next(name for name, each in self.objectives.items() if each.goal is not None)
+
+    @property
+    def basis(self) -> Basis:
+        """What the amounts of the space's elements mean."""
+        return self.space.basis or ("mmol/g" if self.space.kind == "combinations" else "mole fraction")
+
+    def recorded(self) -> dict[str, Any]:
+        """The settings as the user gave them, without the store's address."""
+        return self.model_dump(mode="json", exclude={"store"}, exclude_unset=True)
