@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
-PROBLEMS_SHOWN = 200
+PROBLEMS_SHOWN = 50
 
 
 class CatloopError(Exception):
@@ -23,9 +23,12 @@ class DataError(CatloopError, ValueError):
         super().__init__(source, self.problems)
 
     def __str__(self) -> str:
-        lines = [f"{self.source}: {problem}" for problem in self.problems[:PROBLEMS_SHOWN]]
+        return self.listing(PROBLEMS_SHOWN)
+
+    def listing(self, most: int | None = None) -> str:
+        lines = [f"{self.source}: {problem}" for problem in self.problems[:most]]
         if hidden := len(self.problems) - len(lines):
-            lines.append(f"... and {hidden:,} more problems")
+            lines.append(f"... and {hidden:,} more; a dry run lists them all.")
         return "\n".join(lines)
 
 

@@ -82,7 +82,9 @@ class Points:
                 dict(zip(self.schema.components, amounts, strict=True)),
                 {
                     name: levels[int(value)] if levels else value
-                    for (name, levels), value in zip(self.schema.conditions.items(), values, strict=True)
+                    for (name, levels), value in zip(
+                        self.schema.conditions.items(), values, strict=True
+                    )
                 },
             )
             for amounts, values in zip(self.amounts.tolist(), self.conditions.tolist(), strict=True)
@@ -98,7 +100,9 @@ class Points:
         """Names and values of the numeric conditions, and of a 0-or-1 column for each level."""
         names: list[str] = []
         columns = [np.empty((len(self), 0))]
-        for (name, levels), values in zip(self.schema.conditions.items(), self.conditions.T, strict=True):
+        for (name, levels), values in zip(
+            self.schema.conditions.items(), self.conditions.T, strict=True
+        ):
             names += [f"[{name}={level}]" for level in levels] if levels else [name]
             columns.append(values[:, None] == np.arange(len(levels)) if levels else values[:, None])
         return names, np.hstack(columns)

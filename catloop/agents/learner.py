@@ -8,7 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from catloop.agents.model import Arrays, HoldsOut, Model, Saves
-from catloop.agents.validation import Calibration, Prediction, cross_predict, cross_validate, folds_of
+from catloop.agents.validation import (
+    Calibration,
+    Prediction,
+    cross_predict,
+    cross_validate,
+    folds_of,
+)
 from catloop.arrays import Floats
 from catloop.points import Points
 
@@ -70,7 +76,9 @@ class Task:
             return *learner.predict(test), np.full(len(test), np.median(y))
 
         split = folds_of(self.points, folds, self.seed)
-        mean, _, low, high, median = cross_predict(predict, self.points, self.y, split, "Validating")
+        mean, _, low, high, median = cross_predict(
+            predict, self.points, self.y, split, "Validating"
+        )
         return Scores(
             len(self.y),
             float(np.abs(mean - self.y).mean()),

@@ -50,7 +50,9 @@ def cross_predict(
     return np.concatenate(parts, axis=1)[:, np.argsort(np.concatenate(folds))]
 
 
-def cross_validate(new_model: Callable[[], Model], points: Points, y: Floats, seed: int) -> Posterior:
+def cross_validate(
+    new_model: Callable[[], Model], points: Points, y: Floats, seed: int
+) -> Posterior:
     def predict(train: Points, results: Floats, test: Points) -> Posterior:
         model = new_model()
         model.fit(train, results)
@@ -79,5 +81,7 @@ class Calibration:
     def apply(self, posterior: Posterior, bounds: tuple[float, float]) -> Prediction:
         mean = np.clip(posterior.mean, *bounds)
         std = self.stretch * np.hypot(posterior.spread, self.floor)
-        low, high = np.clip([mean - NORMAL_HALF_WIDTH * std, mean + NORMAL_HALF_WIDTH * std], *bounds)
+        low, high = np.clip(
+            [mean - NORMAL_HALF_WIDTH * std, mean + NORMAL_HALF_WIDTH * std], *bounds
+        )
         return Prediction(mean, std, low, high)

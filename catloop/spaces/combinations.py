@@ -39,7 +39,11 @@ class CombinationsFamily(Family):
 
     def __contains__(self, candidate: Candidate) -> bool:
         used = sum(self._filled.get(x, math.inf) for x in candidate.composition.values())
-        return used <= self._slots and self._names >= set(candidate.composition) and not candidate.conditions
+        return (
+            used <= self._slots
+            and self._names >= set(candidate.composition)
+            and not candidate.conditions
+        )
 
     def vary(self, amounts: Floats, rng: np.random.Generator) -> Floats:
         counts = np.rint(amounts / self._amount).astype(int)

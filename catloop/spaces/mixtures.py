@@ -33,9 +33,13 @@ class MixturesFamily(Family):
 
     def take(self, numbers: Ints) -> Points:
         amounts = np.zeros((len(numbers), len(self.schema.components)))
-        for (k, count), end in zip(self._counts.items(), accumulate(self._counts.values()), strict=True):
+        for (k, count), end in zip(
+            self._counts.items(), accumulate(self._counts.values()), strict=True
+        ):
             rows = np.flatnonzero((end - count <= numbers) & (numbers < end))
-            elements, cuts = np.divmod(numbers[rows] - (end - count), math.comb(self._parts - 1, k - 1))
+            elements, cuts = np.divmod(
+                numbers[rows] - (end - count), math.comb(self._parts - 1, k - 1)
+            )
             self._fill(
                 amounts,
                 rows,
@@ -46,7 +50,9 @@ class MixturesFamily(Family):
 
     def sample(self, count: int, rng: np.random.Generator) -> Points:
         amounts = np.zeros((count, len(self.schema.components)))
-        sizes = rng.choice(list(self._counts), count, p=[n / self.size for n in self._counts.values()])
+        sizes = rng.choice(
+            list(self._counts), count, p=[n / self.size for n in self._counts.values()]
+        )
         for k in np.unique(sizes).tolist():
             rows = np.flatnonzero(sizes == k)
             self._fill(

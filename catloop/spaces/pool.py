@@ -11,7 +11,7 @@ from catloop.candidates import Candidate, canonical
 from catloop.errors import DataError
 from catloop.points import Points, Schema
 from catloop.spaces.space import Family
-from catloop.spec.space import Pool
+from catloop.spec.space import MAX_CATEGORIES, Pool
 from catloop.tables.numbers import looks_numeric
 from catloop.tables.table import MISSING, Table, read_table, unguarded
 
@@ -19,7 +19,9 @@ from catloop.tables.table import MISSING, Table, read_table, unguarded
 class PoolFamily(Family):
     """Objective columns are never read, so a replay may hide its answers in the same file."""
 
-    def __init__(self, spec: Pool, allowed: list[int], folder: Path, objectives: Collection[str]) -> None:
+    def __init__(
+        self, spec: Pool, allowed: list[int], folder: Path, objectives: Collection[str]
+    ) -> None:
         table = read_table(folder / spec.file, [*spec.elements, *spec.ignore, *objectives])
         if not table.rows:
             raise DataError(table.source, "has no rows.")
@@ -78,7 +80,9 @@ def _amounts(table: Table, column: int, problems: list[str]) -> Floats:
     return values
 
 
-def _condition(table: Table, column: int, problems: list[str]) -> tuple[tuple[str, ...] | None, Floats]:
+def _condition(
+    table: Table, column: int, problems: list[str]
+) -> tuple[tuple[str, ...] | None, Floats]:
     cells = [unguarded(cells[column]) for _, cells in table.rows]
     given = [cell for cell in cells if cell.casefold() not in MISSING]
     # A typo among numbers is an error, not a reason to treat them all as names.
@@ -91,4 +95,9 @@ def _condition(table: Table, column: int, problems: list[str]) -> tuple[tuple[st
                 "under [space] ignore."
             )
     levels = {level: code for code, level in enumerate(sorted(set(cells)))}
+    if len(levels) > MAX_CATEGORIES:
+        problems.append(
+            f'column "{table.header[column]}" has over {MAX_CATEGORIES:,} different names. If it '
+            "only labels the rows, list it under [space] ignore."
+        )
     return tuple(levels), np.array([levels[cell] for cell in cells], dtype=float)

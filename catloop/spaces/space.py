@@ -88,11 +88,15 @@ class Space:
         redrawn[:, : len(self.family.schema.conditions)] = False
         conditions = np.where(redrawn, self.sample(len(points), rng).conditions, points.conditions)
         keep = redrawn.any(axis=1, keepdims=True) & (rng.random((len(points), 1)) < 0.5)
-        return Points(self.schema, np.where(keep, amounts, self.family.vary(amounts, rng)), conditions)
+        return Points(
+            self.schema, np.where(keep, amounts, self.family.vary(amounts, rng)), conditions
+        )
 
     def _crossed(self, materials: Points, settings: Sequence[Ints]) -> Points:
         columns = [
             chosen if isinstance(levels[0], str) else np.asarray(levels)[chosen]
             for levels, chosen in zip(self.conditions.values(), settings, strict=True)
         ]
-        return Points(self.schema, materials.amounts, np.column_stack([materials.conditions, *columns]))
+        return Points(
+            self.schema, materials.amounts, np.column_stack([materials.conditions, *columns])
+        )

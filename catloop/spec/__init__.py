@@ -1,6 +1,7 @@
 """campaign.toml as frozen, validated objects."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,9 @@ from pydantic import ValidationError
 
 from catloop.errors import SpecError, suggestion
 from catloop.spec.campaign import Spec
+from catloop.spec.results import ResultsSpec
 
-__all__ = ["FILE_NAME", "Spec", "explain", "load_spec", "read_toml"]
+__all__ = ["FILE_NAME", "Spec", "explain", "load_spec", "read_toml", "with_mapping"]
 
 FILE_NAME = "campaign.toml"
 _SPACE_KINDS = ("combinations", "mixtures", "table")
@@ -36,6 +38,17 @@ def load_spec(folder: Path) -> Spec:
         raise explain(error) from None
 
 
+def with_mapping(spec: Spec, mapping: Mapping[str, Any]) -> Spec:
+    """The settings with these keys of [results] replaced."""
+    try:
+        results = ResultsSpec.model_validate(
+            spec.results.model_dump(exclude_unset=True) | dict(mapping)
+        )
+    except ValidationError as error:
+        raise explain(error, source="the mapping") from None
+    return spec.model_copy(update={"results": results})
+
+
 def explain(error: ValidationError, within: str = "", source: str = FILE_NAME) -> SpecError:
     lines = []
     for problem in error.errors():
@@ -48,5 +61,7 @@ def explain(error: ValidationError, within: str = "", source: str = FILE_NAME) -
         elif problem["type"].startswith("union_tag"):
             hint = suggestion(problem["ctx"].get("tag", ""), _SPACE_KINDS)
             message = f"kind must be one of {', '.join(_SPACE_KINDS)}.{hint}"
-        lines.append(": ".join(filter(None, [source, ".".join(filter(None, [within, *place])), message])))
+        lines.append(
+            ": ".join(filter(None, [source, ".".join(filter(None, [within, *place])), message]))
+        )
     return SpecError("\n".join(lines))

@@ -1,12 +1,13 @@
 """The whole of campaign.toml."""
 
+import json
 from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from catloop.errors import suggestion
 from catloop.spec.objectives import Objective
-from catloop.spec.results import Basis, ResultsSpec
+from catloop.spec.results import ResultsSpec
 from catloop.spec.section import OpenSection, Section
 from catloop.spec.space import SpaceSpec
 
@@ -46,9 +47,12 @@ class InstrumentSpec(OpenSection):
 
 
 class ScheduleSpec(Section):
-    cron: str | None = None
-    timezone: str | None = None
-    notify: tuple[str, ...] = ()
+    cron: str = "*/10 * * * *"
+    timezone: str | None = None  # by default, that of the machine
+
+
+class NotifySpec(Section):
+    blocks: tuple[str, ...] = ()  # Prefect's notification blocks, each as type/name
 
 
 class StopSpec(Section):
@@ -71,6 +75,7 @@ class Spec(Section):
     instrument: InstrumentSpec = Field(default_factory=InstrumentSpec)
     results: ResultsSpec = Field(default_factory=ResultsSpec)
     schedule: ScheduleSpec = Field(default_factory=ScheduleSpec)
+    notify: NotifySpec = Field(default_factory=NotifySpec)
     stop: StopSpec = Field(default_factory=StopSpec)
     store: StoreSpec = Field(default_factory=StoreSpec)
 
@@ -88,11 +93,6 @@ class Spec(Section):
         """The first objective with a goal: thresholds, targets and retests refer to it."""
         return next(name for name, each in self.objectives.items() if each.goal is not None)
 
-    @property
-    def basis(self) -> Basis:
-        """What the amounts of the space's elements mean."""
-        return self.space.basis or ("mmol/g" if self.space.kind == "combinations" else "mole fraction")
-
     def recorded(self) -> dict[str, Any]:
         """The settings as the user gave them, without the store's address."""
-        return self.model_dump(mode="json", exclude={"store"}, exclude_unset=True)
+        return dict(json.loads(self.model_dump_json(exclude={"store"}, exclude_unset=True)))

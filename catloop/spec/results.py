@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import PositiveFloat, model_validator
+from pydantic import PositiveFloat, PositiveInt, model_validator
 
 from catloop.spec.section import Section
 
@@ -21,6 +21,7 @@ class ResultsSpec(Section):
     basis: Basis | None = None
     conditions: tuple[str, ...] = ()  # columns that vary between measurements of one sample
     grid: str | None = None  # the objective that a plate-shaped grid holds
+    read: PositiveInt | None = None  # which grid, where a file has several
     tolerance: PositiveFloat = 0.25
 
     @model_validator(mode="after")

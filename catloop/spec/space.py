@@ -7,11 +7,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from catloop.candidates import Level, canonical
-from catloop.spec.results import Basis
 from catloop.spec.section import Section
 
 MAX_COMPONENTS = 500
 MAX_LEVELS = 100_000
+MAX_CATEGORIES = 1_000
+
+SpaceBasis = Literal["mole fraction", "mmol/g"]
 
 
 class Steps(Section):
@@ -38,6 +40,8 @@ def _levels(given: Any) -> tuple[Level, ...]:
         levels = tuple(canonical(value) for value in values)
     else:
         levels = tuple(str(value).strip() for value in values)
+        if len(levels) > MAX_CATEGORIES:
+            raise ValueError(f"has more than {MAX_CATEGORIES:,} names.")
         if "" in levels:
             raise ValueError('holds an empty name; write "none" if that is meant.')
     _refuse_repeats([str(level).casefold() for level in levels])
@@ -52,7 +56,6 @@ def _refuse_repeats(names: list[str]) -> None:
 class _Space(Section):
     elements: tuple[str, ...] = Field(min_length=1, max_length=MAX_COMPONENTS)
     conditions: dict[str, Annotated[tuple[Level, ...], BeforeValidator(_levels)]] = {}
-    basis: Basis | None = None
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
@@ -64,12 +67,14 @@ class Combinations(_Space):
     kind: Literal["combinations"]
     slots: int = Field(3, ge=1, le=30)
     amount: PositiveFloat = 1.0
+    basis: SpaceBasis = "mmol/g"
 
 
 class Mixtures(_Space):
     kind: Literal["mixtures"]
     components: tuple[int, int] = (1, MAX_COMPONENTS)
     step: float = Field(0.1, ge=0.0001, le=1)
+    basis: Literal["mole fraction"] = "mole fraction"
 
     @field_validator("components", mode="before")
     @classmethod
@@ -98,6 +103,7 @@ class Pool(_Space):
     file: str
     elements: tuple[str, ...] = Field((), max_length=MAX_COMPONENTS)
     ignore: tuple[str, ...] = ()
+    basis: SpaceBasis | None = None
 
 
 SpaceSpec = Annotated[Combinations | Mixtures | Pool, Field(discriminator="kind")]

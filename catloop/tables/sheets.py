@@ -57,7 +57,9 @@ def sheets_of(content: bytes, source: str) -> list[Sheet]:
 
 def _split(text: str, separator: str, source: str) -> Sheet:
     def rows() -> Iterator[Row]:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
+        )
         try:
             yield from _filled(reader, source)
         except csv.Error as error:
@@ -115,3 +117,10 @@ def _filled(rows: Iterable[list[str]], source: str) -> Iterator[Row]:
             limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells"
             raise DataError(source, f"row {number}: the table is past the limit of {limits}.")
         yield number, cells
+
+
+def looks_cut_off(content: bytes) -> bool:
+    """A workbook with no index at its end, or text whose last line is not ended."""
+    if is_workbook(content):
+        return not zipfile.is_zipfile(io.BytesIO(content))
+    return not content.rstrip(b"\x00").endswith((b"\n", b"\r"))

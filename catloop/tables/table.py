@@ -43,7 +43,11 @@ class Table:
     def match(self, names: Collection[str], skipped: Collection[int] = ()) -> dict[str, int]:
         """Find each name's column: spelled exactly, or in another case, or with a unit after it."""
         found: dict[str, int] = {}
-        for key, wanted in ((str, str), (folded, folded), (lambda x: folded(without_unit(x)), folded)):
+        for key, wanted in (
+            (str, str),
+            (folded, folded),
+            (lambda x: folded(without_unit(x)), folded),
+        ):
             taken = {*found.values(), *skipped}
             free: dict[str, list[int]] = {}
             for column, heading in enumerate(self.header):
@@ -97,7 +101,9 @@ def parse_table(
     sheets = chosen_sheets(content, source, sheet_name)
     wanted = {folded(name) for name in expected}
     ranked = sorted(
-        ((*_find_header(sheet, wanted), sheet) for sheet in sheets), key=lambda x: x[0], reverse=True
+        ((*_find_header(sheet, wanted), sheet) for sheet in sheets),
+        key=lambda x: x[0],
+        reverse=True,
     )
     (known, width), (header_row, header), sheet = ranked[0]
     if not width:

@@ -8,7 +8,11 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering sums lets them vectorise. Full fastmath would also assume away infinities.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+}
 
 
 def kernel(function: Function) -> Function:

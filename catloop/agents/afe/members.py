@@ -51,7 +51,9 @@ class Trainer:
             rng = self._rng(0)
             for first in range(0, count, FOLDS):
                 fold = rng.permutation(distinct)[self.groups] % FOLDS
-                unseen[first : first + FOLDS] = fold == np.arange(min(FOLDS, count - first))[:, None]
+                unseen[first : first + FOLDS] = (
+                    fold == np.arange(min(FOLDS, count - first))[:, None]
+                )
 
         def train(number: int) -> Member:
             rng = self._rng(1, number)

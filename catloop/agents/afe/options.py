@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 from catloop.errors import SpecError
 
-_LIMITS = {"features": (1, 30), "members": (1, 2000), "epsilon": (1, 100), "order": (1, 2), "effort": (0, 1000)}
+_LIMITS = {
+    "features": (1, 30),
+    "members": (1, 2000),
+    "epsilon": (1, 100),
+    "order": (1, 2),
+    "effort": (0, 1000),
+}
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,9 @@ def to_nearest(coordinates: Floats, anchors: Floats) -> Floats:
     """The squared distance to the nearest anchor; infinite if there is none."""
     return np.concatenate(
         [
-            squared_distances(coordinates[first : first + _CHUNK], anchors).min(axis=1, initial=np.inf)
+            squared_distances(coordinates[first : first + _CHUNK], anchors).min(
+                axis=1, initial=np.inf
+            )
             for first in range(0, len(coordinates) or 1, _CHUNK)
         ]
     )

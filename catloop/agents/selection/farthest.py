@@ -22,7 +22,7 @@ class FarthestPoints(Rule):
 
     needs: ClassVar[tuple[type, ...]] = (Embeds,)
     shortlist = 10_000
-    reason = "farthest from all that is tested or pending, in the model's features"
+    reason = "farthest from all tested"
 
     def _coordinates(self, points: Points) -> Floats:
         models = [belief.learner.model for belief in self.situation.beliefs]
@@ -49,7 +49,9 @@ class FarthestPoints(Rule):
         shortfall = self._shortfall(points)
         distance = np.minimum(to_nearest(self._coordinates(points), self._anchors), 1e3)
         # Rounding and a random last digit keep ties from favouring the start of the space.
-        distance = np.round(distance.astype(float), 4) + 1e-5 * self.situation.rng.random(len(points))
+        distance = np.round(distance.astype(float), 4) + 1e-5 * self.situation.rng.random(
+            len(points)
+        )
         return np.where(shortfall > 0, -shortfall, distance)
 
     def choose(self, points: Points, count: int) -> list[Pick]:
@@ -57,10 +59,10 @@ class FarthestPoints(Rule):
         distance = to_nearest(coordinates, self._anchors)
         reason, picks = self.reason, []
         if self.situation.threshold is not None and self.situation.beliefs:
-            reason += f", and predicted to meet the threshold of {self.situation.threshold:g}"
+            reason += f", and predicted to reach {self.situation.threshold:g}"
         for _ in range(count):
             row = int(np.argmax(np.where(shortfall > 0, -shortfall, np.round(distance, 5))))
-            missed = "nearest to the threshold and limits, which too few are predicted to meet"
+            missed = "nearest to a threshold or limit that too few meet"
             picks.append(Pick(row, missed if shortfall[row] else reason))
             shortfall[row] = np.inf
             distance = np.minimum(distance, to_nearest(coordinates, coordinates[[row]]))

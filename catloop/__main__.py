@@ -1,0 +1,3 @@
+from catloop.cli import main
+
+main()

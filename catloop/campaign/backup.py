@@ -1,0 +1,50 @@
+"""Copy a campaign to a folder that opens as a campaign of its own."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from catloop.campaign.setup import INBOX, Setup
+from catloop.errors import StateError
+from catloop.instruments.instrument import OUTBOX
+from catloop.spec import FILE_NAME
+
+
+def backup(setup: Setup, target: Path) -> None:
+    """The copy appears whole or not at all. It keeps its record in SQLite, whatever the source."""
+    import tomlkit
+
+    target = target.resolve()
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise StateError(f"{target} exists already. A backup never overwrites anything.")
+    if any(target.is_relative_to(setup.folder / name) for name in (INBOX, OUTBOX)):
+        raise StateError(f"A backup cannot go inside {INBOX}/ or {OUTBOX}/.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
+        copy = Path(scratch, "campaign")
+        copy.mkdir()
+        setup.store.copy_to(copy)
+        for name in (INBOX, OUTBOX):
+            shutil.copytree(setup.folder / name, copy / name)
+        settings = tomlkit.parse((setup.folder / FILE_NAME).read_text(encoding="utf-8-sig"))
+        settings.pop("store", None)
+        renamed = {}
+        for number, (name, path) in enumerate(setup.files_named_in(*setup.options).items()):
+            inside = not Path(name).is_absolute() and ".." not in Path(name).parts
+            renamed[name] = name if inside else f"files/{number}-{path.name}"
+            (copy / renamed[name]).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, copy / renamed[name])
+        _rename(settings, renamed)
+        (copy / FILE_NAME).write_text(tomlkit.dumps(settings), encoding="utf-8")
+        if target.exists():
+            target.rmdir()
+        copy.rename(target)
+
+
+def _rename(table: dict[str, Any], renamed: dict[str, str]) -> None:
+    for key, value in list(table.items()):
+        if isinstance(value, dict):
+            _rename(value, renamed)
+        elif isinstance(value, str) and renamed.get(value, value) != value:
+            table[key] = renamed[value]

@@ -1,0 +1,265 @@
+"""Record a file of results: all of it or none, and only what is new."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from catloop.campaign.approval import Who
+from catloop.campaign.history import History, Role
+from catloop.campaign.matching import SAY_WHICH, Changed, Matcher
+from catloop.campaign.setup import Setup
+from catloop.candidates import Candidate, spelled
+from catloop.errors import DataError
+from catloop.readings import INVALID, Reading
+from catloop.results.entries import INFEASIBLE, Entry, Findings
+from catloop.results.files import Source
+from catloop.results.reader import shortened
+from catloop.spec import Spec
+from catloop.store.ledger import Ledger, NewMeasurement, NewSample
+from catloop.store.record import Measured, Sample
+from catloop.store.tables import Status
+
+WEIGHING_SLACK = 0.02  # of a sample's total, allowed however small the planned amount
+ROUNDING = 1e-4  # a spreadsheet may show, and save, fewer digits than the plan has
+
+
+@dataclass
+class IngestReport:
+    earlier: int = 0  # new samples, from rows that belong to no batch
+    updated: int = 0  # samples that gained a result or failed
+    corrected: int = 0
+    known: int = 0  # already on record
+    notes: list[str] = field(default_factory=list)
+
+    def lines(self) -> list[str]:
+        counts = {
+            "earlier results added": self.earlier,
+            "samples updated": self.updated,
+            "corrected": self.corrected,
+            "already recorded": self.known,
+        }
+        summary = ", ".join(f"{count:,} {label}" for label, count in counts.items() if count)
+        return [f"{summary or 'no results'}.", *self.notes]
+
+
+def ingest(
+    setup: Setup,
+    source: Source,
+    who: Who,
+    *,
+    spec: Spec | None = None,
+    changed: Changed | None = None,
+    cycle: int | None = None,
+    dry_run: bool = False,
+) -> IngestReport:
+    """`spec` may hold another mapping for this one file."""
+    findings = source.results(spec or setup.spec, setup.space)
+    with setup.store.read() if dry_run else setup.store.write() as ledger:
+        history = History(setup, ledger.record)
+        plan = Plan(history, findings, changed)
+        for entry, sample in Matcher(history, findings, source.name, changed, cycle).match():
+            plan.update(entry, sample) if sample else plan.add(entry)
+        if findings.problems:
+            raise DataError(source.name, sorted(findings.problems, key=_row_number))
+        if not dry_run:
+            plan.apply(ledger, source, who)
+    return plan.report()
+
+
+def _row_number(problem: str) -> int:
+    found = re.match(r"row (\d+)", problem)
+    return int(found[1]) if found else 0
+
+
+def _outcome(readings: list[Reading], entry: Entry) -> dict[str, Any]:
+    if any(reading.qualifier != INVALID for reading in readings):
+        return {"status": Status.MEASURED, "note": entry.note, "never_again": False}
+    note = entry.note or entry.failure or "the reading was invalid"
+    return {"status": Status.FAILED, "note": note, "never_again": entry.failure == INFEASIBLE}
+
+
+@dataclass
+class Plan:
+    history: History
+    findings: Findings
+    changed: Changed | None
+    earlier: list[Entry] = field(default_factory=list)
+    columns: dict[int, dict[str, Any]] = field(default_factory=dict)
+    measurements: list[NewMeasurement] = field(default_factory=list)
+    corrections: dict[int, list[int]] = field(default_factory=dict)  # sample: measurements
+    actual: dict[int, Candidate] = field(default_factory=dict)
+    known: int = 0
+
+    def add(self, entry: Entry) -> None:
+        self.earlier.append(entry)
+
+    def update(self, entry: Entry, sample: Sample) -> None:
+        actual = self._actual(entry, sample) if entry.sample_id or entry.position else None
+        new: list[tuple[int, Reading]]
+        if entry.failure:
+            new, replaced = [], [each for each in sample.history if each.active]
+            if sample.status == Status.FAILED and (
+                sample.never_again or entry.failure != INFEASIBLE
+            ):
+                self.known += 1
+                return
+        else:
+            new, replaced = self._differences(entry, sample)
+            if not (new or actual):
+                self.known += 1
+                return
+        contradicted = [each for each in replaced if each.reading.qualifier != INVALID]
+        if (contradicted or (actual and sample.readings)) and self.changed != "correction":
+            if self.changed is None or entry.failure or (actual and sample.readings):
+                self._refuse_change(entry, sample, contradicted, new)
+                return
+            replaced = contradicted = []
+        if replaced or (actual and sample.readings):
+            self.corrections[sample.id] = [each.id for each in replaced]
+        kept = [each.reading for each in sample.history if each.active and each not in replaced]
+        self.measurements += [NewMeasurement(sample.id, reading, row) for row, reading in new]
+        self.columns[sample.id] = (
+            _outcome(kept + [x for _, x in new], entry) if new or entry.failure else {}
+        )
+        if actual:
+            self.actual[sample.id] = actual
+            self.columns[sample.id]["actual_id"] = actual.id
+
+    def _refuse_change(
+        self, entry: Entry, sample: Sample, old: list[Measured], new: list[tuple[int, Reading]]
+    ) -> None:
+        name, advice = (
+            self.history.record.name(sample),
+            "If the file is right, pass --changed correction.",
+        )
+        if not old:
+            cause = (
+                f"{name} is recorded as {self.history.made(sample)}, and the file gives other "
+                "inputs."
+            )
+        else:
+            stored = old[0].reading
+            given = [
+                (row, x)
+                for row, x in new
+                if (x.property, x.conditions) == (stored.property, stored.conditions)
+            ]
+            entry.row, said = given[0] if given else (entry.row, entry.failure)
+            cause = (
+                f"{name} is recorded with {stored.property} = {stored}, and the file says {said}."
+            )
+            advice = SAY_WHICH if given else advice
+        self.findings.problems.append(f"row {entry.row}: {cause} {advice}")
+
+    def _differences(
+        self, entry: Entry, sample: Sample
+    ) -> tuple[list[tuple[int, Reading]], list[Measured]]:
+        """The readings that are new, and the stored ones that they stand in the place of."""
+        unmatched: dict[tuple[str, str], list[Measured]] = defaultdict(list)
+        # A value that was superseded is old news, unless it comes as a correction.
+        for each in sorted(sample.history, key=lambda each: not each.active):
+            if each.active or self.changed != "correction":
+                unmatched[each.reading.property, each.reading.conditions].append(each)
+        new = []
+        for row, reading in entry.readings:
+            stored = unmatched[reading.property, reading.conditions]
+            if twin := next((each for each in stored if each.reading.same_as(reading)), None):
+                stored.remove(twin)
+            elif not self._is_exported_value(reading, sample):
+                new.append((row, reading))
+        slots = dict.fromkeys((reading.property, reading.conditions) for _, reading in new)
+        return new, [each for slot in slots for each in unmatched[slot] if each.active]
+
+    def _is_exported_value(self, reading: Reading, sample: Sample) -> bool:
+        """An export gives one value for a sample that was measured several times."""
+        several = sum(x.property == reading.property for x in sample.readings) > 1
+        reduced = (
+            Reading(reading.property, self.history.value(sample, reading.property))
+            if several
+            else None
+        )
+        return bool(reduced and reduced.same_as(reading) and self.changed is None)
+
+    def _actual(self, entry: Entry, sample: Sample) -> Candidate | None:
+        """What was really made, if the file says something other than the plan and the record."""
+        planned, tolerance = (
+            self.history.record.candidate(sample.planned_id),
+            self.history.setup.spec.results.tolerance,
+        )
+        amounts, conditions = dict(planned.composition), dict(planned.conditions)
+        slack = WEIGHING_SLACK * sum(amounts.values())
+        for inputs, given, floor in (
+            (amounts, entry.amounts, slack),
+            (conditions, entry.conditions, 0.0),
+        ):
+            for name, value in given.items():
+                plan = inputs.get(name, 0.0 if inputs is amounts else value)
+                if isinstance(value, str) or isinstance(plan, str):
+                    gap, allowed, plan_size = float(value != plan), 0.0, 0.0
+                else:
+                    gap, plan_size = abs(value - plan), abs(plan)
+                    allowed = max(tolerance * plan_size, floor if plan else 0.0)
+                if gap > allowed * (1 + 1e-9):
+                    self.findings.problems.append(
+                        f'row {entry.row}, column "{name}": {spelled(value)} is far from the '
+                        f"{spelled(plan)} planned for {self.history.record.name(sample)}. If that "
+                        "was really made, clear the row's sample_id to record it as a "
+                        "sample of its own."
+                    )
+                    return None
+                if gap > ROUNDING * plan_size:
+                    inputs[name] = value  # type: ignore[assignment]
+        actual = Candidate.of(amounts, conditions)
+        return None if actual.id in (sample.planned_id, sample.actual_id) else actual
+
+    def apply(self, ledger: Ledger, source: Source, who: Who) -> None:
+        self.history.setup.record_settings(ledger)
+        ingest_id = ledger.add_ingest(source.content, source.name, who.by)
+        samples = [
+            NewSample(
+                x.candidate(),
+                Role.EARLIER,
+                "earlier result",
+                **_outcome([r for _, r in x.readings], x),
+            )
+            for x in self.earlier
+        ]
+        for number, entry in zip(ledger.add_samples(samples), self.earlier, strict=True):
+            self.measurements += [
+                NewMeasurement(number, reading, row) for row, reading in entry.readings
+            ]
+        ledger.add_candidates(self.actual.values())
+        for number, superseded in self.corrections.items():
+            sample = self.history.record.samples[number]
+            was = {"actual_before": sample.actual_id} if number in self.actual else {}
+            decision = ledger.decide(
+                "correct", *who, sample.cycle, samples=[number], file=source.name, **was
+            )
+            ledger.supersede(superseded, decision)
+        ledger.change_each(self.columns)
+        ledger.add_measurements(self.measurements, ingest_id=ingest_id)
+
+    def report(self) -> IngestReport:
+        record = self.history.record
+        invalid = [
+            row
+            for x in self.findings.entries
+            for row, each in x.readings
+            if each.qualifier == INVALID
+        ]
+        listed = {
+            "Rows with an invalid reading, which will not train": list(
+                map(str, dict.fromkeys(invalid))
+            ),
+            "Made differently from the plan, and trained as made": [
+                record.name(record.samples[x]) for x in self.actual
+            ],
+        }
+        notes = self.findings.notes + [
+            f"{label}: {shortened(names)}." for label, names in listed.items() if names
+        ]
+        corrected = len(self.corrections)
+        return IngestReport(
+            len(self.earlier), len(self.columns) - corrected, corrected, self.known, notes
+        )

@@ -1,0 +1,140 @@
+"""Fit a model for each objective, or restore the one already fitted to the same data."""
+
+import io
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from importlib.metadata import version
+
+import numpy as np
+
+from catloop.agents.learner import Learner, Task, within
+from catloop.agents.model import Arrays
+from catloop.campaign.history import History
+from catloop.campaign.setup import Setup
+from catloop.candidates import digest
+from catloop.errors import StateError
+from catloop.points import Points, Schema
+from catloop.store.ledger import file_hash
+
+FEWEST_RESULTS = 10
+FEWEST_CANDIDATES = 5
+OVERVIEW = 5_000
+
+
+@dataclass(frozen=True)
+class Models:
+    fit_id: int
+    schema: Schema
+    learners: dict[str, Learner]  # of the objectives that have enough results
+
+
+@dataclass(frozen=True)
+class Training:
+    history: History
+
+    @cached_property
+    def points(self) -> Points:
+        """Each measured sample, as it was really made."""
+        made = [self.history.made(sample) for sample in self.history.measured]
+        return Points.of(made, self.history.setup.space.schema.widened(made))
+
+    @cached_property
+    def tasks(self) -> dict[str, Task]:
+        setup, keys, tasks = self.history.setup, self.points.keys(), {}
+        for name, y in self.history.values.items():
+            order = np.lexsort((y, keys))  # so that the order of ingests changes no proposal
+            rows = order[~np.isnan(y[order])]
+            if len(rows) >= FEWEST_RESULTS and len(np.unique(keys[rows])) >= FEWEST_CANDIDATES:
+                bounds = setup.spec.objectives[name].range
+                tasks[name] = Task(
+                    setup.agent.new_model, self.points[rows], y[rows], bounds, setup.spec.seed
+                )
+        return tasks
+
+    @property
+    def is_possible(self) -> bool:
+        return self.history.setup.spec.lead in self.tasks
+
+    def require(self) -> None:
+        if not self.is_possible:
+            raise StateError(
+                f"A model needs {FEWEST_RESULTS} results for {self.history.setup.spec.lead}, on at "
+                f"least {FEWEST_CANDIDATES} different candidates. Ingest more first."
+            )
+
+    def models(self) -> Models:
+        self.require()
+        setup, key = self.history.setup, self._key()
+        with setup.store.read() as ledger:
+            fit = ledger.fit_with(key)
+        if fit:
+            saved = archive_of(setup, fit.id)
+            learners = {
+                x: task.restore(within(saved, f"{i}."))
+                for i, (x, task) in enumerate(self.tasks.items())
+            }
+            return Models(fit.id, self.points.schema, learners)
+        learners = {name: task.learn() for name, task in self.tasks.items()}
+        return Models(self._save(key, learners), self.points.schema, learners)
+
+    def _key(self) -> str:
+        setup = self.history.setup
+        data = [
+            [name, task.bounds, file_hash(task.points.keys().tobytes() + task.y.tobytes())]
+            for name, task in self.tasks.items()
+        ]
+        agent = [
+            setup.agent.name,
+            repr(setup.agent.options),
+            setup.hashes_of_files(setup.agent.options),
+        ]
+        schema = [self.points.schema.names, asdict(self.points.schema)]
+        return digest([version("catloop"), setup.spec.seed, agent, schema, data])
+
+    def _save(self, key: str, learners: dict[str, Learner]) -> int:
+        setup, overview = self.history.setup, overview_of(self.history.setup)
+        seen = [x.id for sample in self.history.measured for x in sample.history if x.active]
+        arrays: Arrays = {
+            "measurements": np.array(seen),
+            "overview_keys": overview.keys(),
+            "overview": learners[setup.spec.lead].predict(overview.under(self.points.schema)).mean,
+        }
+        for number, learner in enumerate(learners.values()):
+            arrays |= {f"{number}.{name}": value for name, value in learner.arrays().items()}
+        archive = io.BytesIO()
+        np.savez_compressed(archive, allow_pickle=False, **arrays)
+        summary = {
+            x: {"results": len(self.tasks[x].y), "description": each.model.describe()}
+            for x, each in learners.items()
+        }
+        with setup.store.write() as ledger:
+            return ledger.add_fit(
+                archive.getvalue(),
+                key=key,
+                model=setup.agent.name,
+                version=version("catloop"),
+                settings_id=setup.record_settings(ledger),
+                summary=summary,
+            )
+
+
+def overview_of(setup: Setup) -> Points:
+    return setup.space.overview(OVERVIEW, np.random.default_rng(0))
+
+
+def archive_of(setup: Setup, fit_id: int) -> Arrays:
+    with setup.store.read() as ledger:
+        content = ledger.file(ledger.fit(fit_id).archive_hash)
+    return dict(np.load(io.BytesIO(content), allow_pickle=False))
+
+
+def agreement(history: History, fit_id: int) -> float | None:
+    """Pearson's r, over the space, between these models and those of the last batch that had others."""
+    earlier = [x.fit_id for x in history.record.batches.values() if x.fit_id and x.fit_id != fit_id]
+    if not earlier:
+        return None
+    old, new = archive_of(history.setup, earlier[-1]), archive_of(history.setup, fit_id)
+    comparable = np.array_equal(old["overview_keys"], new["overview_keys"])
+    if not (comparable and np.ptp(old["overview"]) and np.ptp(new["overview"])):
+        return None
+    return float(np.corrcoef(old["overview"], new["overview"])[0, 1])

@@ -1,0 +1,98 @@
+"""Record a new batch, or fill the gaps in one that awaits approval."""
+
+import numpy as np
+
+from catloop.campaign.history import History, Role
+from catloop.campaign.learning import Models, agreement
+from catloop.campaign.planning import Planner
+from catloop.store.ledger import Ledger, NewSample
+from catloop.store.tables import Batch, BatchState, Status
+
+
+def gaps(history: History) -> dict[int, int]:
+    """For each batch that awaits approval, how many rows it is short of."""
+    short = {
+        batch.cycle: int(
+            min(
+                batch.size
+                - len(history.rows(batch, Status.PROPOSED, Status.MEASURED, Status.FAILED)),
+                history.budget_left,
+            )
+        )
+        for batch in history.record.in_state(BatchState.PROPOSED)
+    }
+    return {cycle: count for cycle, count in short.items() if count > 0}
+
+
+def batch_is_due(history: History, another: bool) -> bool:
+    return (another or not (history.pending or gaps(history))) and not history.stop_reason
+
+
+def propose(history: History, models: Models | None) -> list[str]:
+    setup, cycle = history.setup, len(history.record.batches) + 1
+    planner = Planner(history, models, cycle)
+    rows = planner.annotate(planner.batch(int(min(setup.spec.batch.size, history.budget_left))))
+    if not rows:
+        return []
+    correlation = agreement(history, models.fit_id) if models else None
+    with setup.store.write() as ledger:
+        now = History(setup, ledger.record)
+        batch = ledger.add_batch(
+            cycle=cycle,
+            size=len(rows),
+            settings_id=setup.record_settings(ledger),
+            fit_id=models.fit_id if models else None,
+            last_measurement_id=history.record.last_measurement_id,
+            agreement=correlation,
+            note=planner.note,
+        )
+        rows = _still_wanted(rows, now)
+        add_rows(ledger, now, batch, rows, models)
+    return [f"Proposed batch {cycle}: {len(rows)} samples.", *filter(None, [planner.note])]
+
+
+def refill(history: History, models: Models | None, cycle: int) -> list[str]:
+    setup, planner = history.setup, Planner(history, models, cycle)
+    if earlier := history.record.by_cycle[cycle]:
+        planner.share_conditions_of(history.made(earlier[0]))
+    wanted = gaps(history)[cycle]
+    found = planner.annotate(planner.new(wanted))
+    with setup.store.write() as ledger:
+        now = History(setup, ledger.record)
+        if cycle not in gaps(now):  # it was approved or rejected meanwhile
+            return []
+        batch, rows = now.record.batches[cycle], _still_wanted(found, now)[: gaps(now)[cycle]]
+        add_rows(ledger, now, batch, rows, models)
+        batch.size -= wanted - len(found)
+        if not batch.size:
+            ledger.set_state(batch, BatchState.REJECTED)
+    shortage = ["No other untried candidate is left."] if len(found) < wanted else []
+    return [f"Refilled batch {cycle} with {len(rows)} samples.", *shortage]
+
+
+def _still_wanted(rows: list[NewSample], now: History) -> list[NewSample]:
+    """Results and bans may have come in while the models trained."""
+    banned = now.record.banned
+    return [
+        row
+        for row in rows
+        if not banned & row.candidate.composition.keys()
+        and not (row.role == Role.NEW and row.candidate.id in now.taken)
+    ]
+
+
+def add_rows(
+    ledger: Ledger, now: History, batch: Batch, rows: list[NewSample], models: Models | None
+) -> None:
+    """Positions are shuffled, so that an effect of place is not taken for one of chemistry."""
+    held = {x.position for x in now.record.by_cycle[batch.cycle] if x.status != Status.REJECTED}
+    free = [position for position in now.setup.instrument.positions() if position not in held]
+    order = np.random.default_rng([now.setup.spec.seed, batch.cycle]).permutation(len(rows))
+    for index, position in zip(order, free, strict=False):
+        rows[index].position = position
+    ledger.add_samples(
+        rows,
+        cycle=batch.cycle,
+        settings_id=now.setup.record_settings(ledger),
+        fit_id=models.fit_id if models else None,
+    )

@@ -1,0 +1,174 @@
+"""One step of the loop. It can be killed, or repeated, at any point."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from catloop.campaign import approval, proposing
+from catloop.campaign.history import History
+from catloop.campaign.inbox import collect_inbox
+from catloop.campaign.learning import Models, Training
+from catloop.campaign.setup import Setup
+from catloop.errors import StateError
+from catloop.instruments.instrument import Outcome, Shipment
+from catloop.progress import track
+from catloop.readings import Reading
+from catloop.store.jobs import SampleJobs
+from catloop.store.ledger import NewMeasurement
+from catloop.store.record import Sample
+from catloop.store.tables import Batch, BatchState, Status
+
+StageRunner = Callable[[str, Callable[[], None]], Any]  # the stage's name, and the stage
+
+
+def run_directly(name: str, stage: Callable[[], None]) -> None:
+    stage()
+
+
+@dataclass
+class StepReport:
+    events: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    proposed: bool = False
+    advanced: bool = False  # whether anything was collected, proposed or dispatched
+    busy: bool = False  # another step held the lease, so this one did nothing
+
+    def add(self, events: list[str]) -> None:
+        self.events += events
+        self.advanced |= bool(events)
+
+
+class Step:
+    def __init__(self, setup: Setup, another: bool = False) -> None:
+        self.setup, self.another, self.report = setup, another, StepReport()
+        self._history: History | None = None
+        self._models: Models | None = None
+
+    def run(self, *stages: Callable[[], None], runner: StageRunner = run_directly) -> StepReport:
+        with self.setup.store.lease() as held:
+            if not held:
+                return StepReport(["Another step is running on this campaign."], busy=True)
+            for stage in stages or (self.collect, self.retrain, self.propose, self.dispatch):
+                runner(stage.__name__, stage)
+        return self.report
+
+    def collect(self) -> None:
+        setup = self.setup
+        with setup.store.write() as ledger:
+            setup.record_settings(ledger)
+        events, self.report.warnings = collect_inbox(setup)
+        self.report.add(events)
+        history = History.load(setup)
+        hashes = {
+            x.settings_hash for sample in history.measured for x in sample.history if x.active
+        }
+        if setup.instrument.settings_hash and hashes - {None, setup.instrument.settings_hash}:
+            raise StateError(
+                "The [instrument] settings differ from those that computed the stored results, "
+                "which cannot be mixed with new ones. Restore them, or start another campaign."
+            )
+        if not setup.instrument.needs_people:
+            for batch in history.record.in_state(BatchState.DISPATCHED):
+                self._collect_batch(history, batch)
+
+    def _collect_batch(self, history: History, batch: Batch) -> None:
+        running, outcomes = history.rows(batch, Status.RUNNING), []
+        work = list(zip(running, history.orders(running), strict=True))
+        for sample, order in (
+            track(work, len(work), f"Measuring batch {batch.cycle}") if work else ()
+        ):
+            if outcome := self.setup.instrument.collect(
+                order, SampleJobs(self.setup.store, sample.id)
+            ):
+                self._record(sample, outcome)
+                outcomes.append(outcome)
+        if outcomes:
+            failed = sum(bool(outcome.failure) for outcome in outcomes)
+            text = f"Collected {len(outcomes) - failed} results of batch {batch.cycle}"
+            self.report.add([f"{text}; {failed} failed." if failed else f"{text}."])
+
+    def _record(self, sample: Sample, outcome: Outcome) -> None:
+        with self.setup.store.write() as ledger:
+            if ledger.status_of(sample) != Status.RUNNING:  # a person got there first
+                return
+            if outcome.failure:
+                ledger.change(
+                    [sample],
+                    status=Status.FAILED,
+                    note=outcome.failure,
+                    never_again=not outcome.may_retry,
+                )
+                return
+            ledger.change([sample], status=Status.MEASURED)
+            measurements = [
+                NewMeasurement(sample.id, Reading.of(*item)) for item in outcome.values.items()
+            ]
+            ledger.add_measurements(measurements, settings_hash=self.setup.instrument.settings_hash)
+
+    def retrain(self) -> None:
+        history = History.load(self.setup)
+        if proposing.gaps(history) or proposing.batch_is_due(history, self.another):
+            training = Training(history)
+            self._history, self._models = (
+                history,
+                training.models() if training.is_possible else None,
+            )
+
+    def refill(self) -> None:
+        for cycle in proposing.gaps(self._history) if self._history else ():
+            history = History.load(self.setup)
+            if cycle in proposing.gaps(history):
+                self.report.add(proposing.refill(history, self._models, cycle))
+                self._history, self.report.proposed = History.load(self.setup), True
+
+    def propose(self) -> None:
+        self.refill()
+        if self._history and proposing.batch_is_due(self._history, self.another):
+            events = proposing.propose(self._history, self._models)
+            self.report.add(events)
+            self.report.proposed |= bool(events)
+            self.report.warnings += [] if events else ["No untried candidate was found."]
+
+    def dispatch(self) -> None:
+        if self.setup.spec.batch.approval == "auto":
+            while cycle := approval.approve_automatically(self.setup):
+                self.report.add([f"Approved batch {cycle} automatically."])
+        # The intent is stored first. Whoever is killed after that leaves the rest to the next step.
+        with self.setup.store.write() as ledger:
+            history = History(self.setup, ledger.record)
+            for batch in history.record.in_state(BatchState.APPROVED):
+                if not approval.problems(history, batch):
+                    ledger.change(history.rows(batch, Status.APPROVED), status=Status.RUNNING)
+                    ledger.set_state(batch, BatchState.DISPATCHING)
+        for batch in history.record.in_state(BatchState.DISPATCHING):
+            if history.rows(batch, Status.RUNNING):
+                self.report.files += self.setup.instrument.dispatch(_shipment(history, batch))
+                self.report.add([f"Dispatched batch {batch.cycle}."])
+            self._complete(batch, BatchState.DISPATCHED)
+        self.finish_recalls()
+
+    def finish_recalls(self) -> None:
+        history = History.load(self.setup)
+        for batch in history.record.in_state(BatchState.RECALLING):
+            self.setup.instrument.recall(_shipment(history, batch))
+            self._complete(batch, BatchState.RECALLED)
+            self.report.add([f"Recalled batch {batch.cycle}."])
+
+    def _complete(self, batch: Batch, state: BatchState) -> None:
+        with self.setup.store.write() as ledger:
+            current = ledger.batch(batch.cycle)
+            if current.state == batch.state:  # it may have been recalled meanwhile
+                ledger.set_state(current, state)
+
+
+def _shipment(history: History, batch: Batch) -> Shipment:
+    """The rows that were last approved."""
+    approvals = [
+        x for x in history.record.decisions if x.kind == "approve" and x.cycle == batch.cycle
+    ]
+    rows = [history.record.samples[number] for number in approvals[-1].detail["samples"]]
+    if batch.state == BatchState.DISPATCHING:
+        rows = [row for row in rows if row.status == Status.RUNNING]
+    return Shipment.of(history.record.code, batch.cycle, history.orders(rows))

@@ -1,0 +1,166 @@
+"""The record as people and programs read it."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from catloop.campaign import approval, proposing, quality
+from catloop.campaign.history import History
+from catloop.readings import EXACT
+from catloop.results.reader import SUFFIXES
+from catloop.store.record import Sample
+from catloop.store.tables import Batch, BatchState, Status, now
+
+BEST_SHOWN = 5
+
+
+def sample_rows(history: History) -> Iterator[list[Any]]:
+    """The header, then one row a sample, in the order proposed."""
+    record, objectives = history.record, history.setup.spec.objectives
+    made = [history.made(sample) for sample in record.samples.values()]
+    schema = history.setup.space.schema.widened(made)
+    conditions = dict.fromkeys([*schema.conditions, *(x for each in made for x in each.conditions)])
+    derived = [name + suffix for name in objectives for suffix in SUFFIXES]
+    yield [
+        *("sample_id", "cycle", "status", "reason"),
+        *(*schema.components, *conditions, *objectives, *derived),
+        *("role", "position", "nearest", "note"),
+    ]
+    for sample, candidate in zip(record.samples.values(), made, strict=True):
+        results = {name: _result(history, sample, name) for name in objectives}
+        row = [record.name(sample), sample.cycle or 0, sample.status, sample.reason]
+        row += [candidate.composition.get(name, 0.0) for name in schema.components]
+        row += [candidate.conditions.get(name) for name in conditions]
+        row += [value for value, _ in results.values()]
+        for name, (_, qualifier) in results.items():
+            row += [*sample.predictions.get(name, [float("nan")] * 4), qualifier]
+        nearest = record.name(record.samples[sample.nearest_id]) if sample.nearest_id else ""
+        yield [*row, sample.role, sample.position, nearest, sample.note]
+
+
+def _result(history: History, sample: Sample, name: str) -> tuple[float, str]:
+    """A result such as <0.1 is shown as that text, and never as the number that it trains as."""
+    readings = [reading for reading in sample.readings if reading.property == name]
+    if readings and all(reading.qualifier != EXACT for reading in readings):
+        return float("nan"), str(readings[-1])
+    return history.value(sample, name), ""
+
+
+def summary(history: History, sample: Sample) -> dict[str, Any]:
+    results = {name: _result(history, sample, name) for name in history.setup.spec.objectives}
+    return {
+        "sample_id": history.record.name(sample),
+        "cycle": sample.cycle or 0,
+        "candidate": str(history.made(sample)),
+        "results": {
+            name: value if value == value else text or None
+            for name, (value, text) in results.items()
+        },
+    }
+
+
+def batch_view(history: History, batch: Batch) -> dict[str, Any]:
+    """What a person sees before deciding. `seen` names exactly these rows."""
+    record, waits = history.record, batch.state in approval.UNDISPATCHED
+    sent = [x for x in record.by_cycle[batch.cycle] if x.status != Status.REJECTED]
+    rows = approval.waiting_rows(history, batch) if waits else sent
+    return {
+        "cycle": batch.cycle,
+        "state": str(batch.state),
+        "seen": approval.fingerprint(history, batch),
+        "note": batch.note,
+        "problems": approval.problems(history, batch) if waits else [],
+        "rows": [
+            {
+                "sample_id": record.name(row),
+                "position": row.position,
+                "candidate": str(history.made(row)),
+                "role": row.role,
+                "reason": row.reason,
+                "predictions": {
+                    x: dict(zip(("pred", "std", "low", "high"), v, strict=True))
+                    for x, v in row.predictions.items()
+                },
+                "nearest": summary(history, record.samples[row.nearest_id])
+                if row.nearest_id
+                else None,
+            }
+            for row in rows
+        ],
+    }
+
+
+def overdue(history: History) -> list[Sample]:
+    deadline = now() - timedelta(days=history.setup.spec.batch.overdue_days)
+    late = [
+        x for x in history.record.batches.values() if x.dispatched_at and x.dispatched_at < deadline
+    ]
+    return [sample for batch in late for sample in history.rows(batch, Status.RUNNING)]
+
+
+def _waiting(history: History) -> tuple[str, str]:
+    record = history.record
+    if proposing.gaps(history):
+        return "step", f"Batch {min(proposing.gaps(history))} has gaps, which the next step fills."
+    for batch in record.in_state(BatchState.PROPOSED):
+        if approval.waiting_rows(history, batch):
+            cause = approval.why_a_person_must_approve(history, batch)
+            if cause or approval.problems(history, batch):
+                return (
+                    "approval",
+                    f"Batch {batch.cycle} waits for approval: "
+                    f"{cause or 'it cannot be made as it stands'}.",
+                )
+            return "step", f"The next step approves batch {batch.cycle}."
+    for batch in record.in_state(BatchState.APPROVED, BatchState.DISPATCHING, BatchState.RECALLING):
+        if batch.state == BatchState.APPROVED and approval.problems(history, batch):
+            return (
+                "approval",
+                f"Batch {batch.cycle} was approved, but cannot be made under today's settings.",
+            )
+        return "step", f"Batch {batch.cycle} is {batch.state}; the next step completes that."
+    if history.pending:
+        whom = "results" if history.setup.instrument.needs_people else "step"
+        how = (
+            "Put them in inbox/, or ingest them."
+            if whom == "results"
+            else "The next step collects them."
+        )
+        return whom, f"{len(history.pending)} samples wait for results. {how}"
+    if history.stop_reason:
+        return "nothing", f"Finished: {history.stop_reason}."
+    return "step", "The next step proposes a batch."
+
+
+def status(history: History) -> dict[str, Any]:
+    record, objectives = history.record, history.setup.spec.objectives
+    waiting_on, message = _waiting(history)
+    return {
+        "campaign": record.code,
+        "candidates": history.setup.space.size,
+        "measured": len(history.measured),
+        "pending": len(history.pending),
+        "failed": sum(sample.status == Status.FAILED for sample in record.samples.values()),
+        "cycle": len(record.batches),
+        "exhausted": history.exhausted,
+        "stop_reason": history.stop_reason,
+        "waiting_on": waiting_on,
+        "message": message,
+        "banned": sorted(record.banned),
+        "overdue": [record.name(sample) for sample in overdue(history)],
+        "refused_files": record.refusals,
+        "drift": quality.drift(history),
+        "noise": {name: quality.noise(history, name) for name in objectives},
+        "track_record": {name: quality.track_record(history, name) for name in objectives},
+        "best": [summary(history, sample) for sample in history.best(BEST_SHOWN)],
+        "batches": [
+            {
+                "cycle": x.cycle,
+                "state": str(x.state),
+                "size": x.size,
+                "agreement": x.agreement,
+                "note": x.note,
+            }
+            for x in record.batches.values()
+        ],
+    }

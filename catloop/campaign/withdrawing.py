@@ -1,0 +1,60 @@
+"""Decisions on what was dispatched: failures, retractions and recalls."""
+
+from collections.abc import Sequence
+
+from catloop.campaign.approval import Who, deciding, find_batch, find_samples
+from catloop.campaign.history import History
+from catloop.campaign.setup import Setup
+from catloop.errors import StateError
+from catloop.store.ledger import Ledger
+from catloop.store.record import Sample
+from catloop.store.tables import BatchState, Status
+
+
+def retract(setup: Setup, who: Who, names: Sequence[str]) -> None:
+    with deciding(setup) as (ledger, history):
+        for sample in find_samples(history, names):
+            if sample.status != Status.MEASURED:
+                raise StateError(
+                    f"{history.record.name(sample)} is {sample.status}, so it has no "
+                    "result to retract."
+                )
+            _withdraw(ledger, who, "retract", sample, status=Status.RETRACTED)
+
+
+def fail(setup: Setup, who: Who, names: Sequence[str], never_again: bool) -> None:
+    with deciding(setup) as (ledger, history):
+        for sample in find_samples(history, names):
+            if sample.status in (Status.PROPOSED, Status.APPROVED, Status.REJECTED):
+                raise StateError(
+                    f"{history.record.name(sample)} is {sample.status}, so it cannot have failed."
+                )
+            _withdraw(ledger, who, "fail", sample, status=Status.FAILED, never_again=never_again)
+
+
+def _withdraw(ledger: Ledger, who: Who, kind: str, sample: Sample, **columns: object) -> None:
+    decision = ledger.decide(kind, *who, sample.cycle, samples=[sample.id])
+    ledger.supersede([each.id for each in sample.history if each.active], decision)
+    ledger.change([sample], note=who.reason, **columns)
+
+
+def recall(setup: Setup, who: Who, cycle: int | None) -> int:
+    """Record the intent. Results that are in stay, and any that still come are accepted."""
+    with deciding(setup) as (ledger, history):
+        batch = find_batch(
+            history, cycle or _only_running(history), BatchState.DISPATCHED, BatchState.DISPATCHING
+        )
+        rows = history.rows(batch, Status.RUNNING)
+        if not rows:
+            raise StateError(f"Batch {batch.cycle} has nothing running.")
+        ledger.decide("recall", *who, batch.cycle, samples=[x.id for x in rows])
+        ledger.change(rows, status=Status.REJECTED, note=f"recalled: {who.reason}".rstrip(": "))
+        ledger.set_state(batch, BatchState.RECALLING)
+        return batch.cycle
+
+
+def _only_running(history: History) -> int | None:
+    cycles = {x.cycle for x in history.pending if x.status == Status.RUNNING}
+    if len(cycles) > 1:
+        raise StateError("Several batches are running. Say which to recall, with --cycle.")
+    return next(iter(cycles), None)

@@ -1,0 +1,30 @@
+"""The command line. Commands import what they need when they run, so that help is quick."""
+
+import sys
+
+import typer
+
+from catloop.cli import decisions, loop, reading
+from catloop.errors import CatloopError
+
+app = typer.Typer(
+    help="Closed-loop discovery campaigns for catalysts and materials.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for panel, module in (("Run", loop), ("Decide", decisions), ("Look", reading)):
+    for command in module.COMMANDS:
+        app.command(rich_help_panel=panel)(command)
+
+
+def main() -> None:
+    # Windows would write a redirected table in its old code page, which lacks most characters.
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    try:
+        app(prog_name="catloop")
+    except (CatloopError, OSError) as error:
+        from catloop.cli.console import warn
+
+        warn(str(error), label="Error")
+        sys.exit(1)

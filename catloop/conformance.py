@@ -1,0 +1,131 @@
+"""Checks that every model and instrument must pass. Call them from a plug-in's own tests."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomlkit
+
+from catloop.agents.model import Embeds, HoldsOut, Model, Saves
+from catloop.campaign import Campaign
+from catloop.instruments.instrument import Shipment
+from catloop.points import Points, Schema
+from catloop.store.jobs import SampleJobs
+
+
+def _require(holds: object, promise: str) -> None:
+    if not holds:
+        raise AssertionError(f"Broken promise: {promise}.")
+
+
+def check_model(kind: type[Model], **options: Any) -> None:
+    rng = np.random.default_rng(0)
+    schema = Schema(("Ni", "Fe", "Co", "Mn"), {"heat": None, "support": ("silica", "alumina")})
+    conditions = np.column_stack([rng.uniform(300, 600, 120), rng.integers(2, size=120)])
+    points = Points(schema, rng.dirichlet(np.ones(4), 120), conditions)
+    y = 10 * points.amounts[:, 0] + conditions @ [0.01, 2] + rng.normal(0, 0.1, 120)
+    train, test = points[:80], points[80:]
+
+    def fitted(points: Points, y: Any) -> Model:
+        model = kind(kind.Options(**options), seed=1)
+        model.check(points.schema)
+        model.fit(points, y)
+        return model
+
+    before = train.plain()
+    model = fitted(train, y[:80])
+    mean, spread = model.predict(test)
+    _require(np.array_equal(before, train.plain()), "fitting leaves its inputs unchanged")
+    _require(mean.shape == spread.shape == (40,), "there is a mean and a spread for each row")
+    _require(
+        np.isfinite([mean, spread]).all() and spread.min() >= 0,
+        "spreads are finite and not negative",
+    )
+    _require(np.abs(mean - y[80:]).mean() < 0.6 * y.std(), "a simple trend is learned")
+    _require(
+        np.allclose(model.predict(test[3:4]).mean, mean[3]),
+        "a prediction depends only on its own row",
+    )
+    _require(np.allclose(fitted(train, y[:80]).predict(test).mean, mean), "a seed fixes the fit")
+    _require(
+        np.allclose(fitted(train[:10], np.full(10, 3.0)).predict(test).mean, 3, atol=0.01),
+        "ten equal results are enough",
+    )
+    unknown = replace(
+        train, conditions=np.where(rng.random((80, 2)) < 0.2, np.nan, train.conditions)
+    )
+    _require(
+        np.isfinite(fitted(unknown, y[:80]).predict(unknown)).all(),
+        "unknown conditions are tolerated",
+    )
+    if isinstance(model, Embeds):
+        coordinates = model.embed(test)
+        _require(
+            len(coordinates) == 40 and np.isfinite(coordinates).all(),
+            "each row has finite coordinates",
+        )
+        _require(
+            np.allclose(model.embed(test[3:4]), coordinates[3], atol=1e-5),
+            "coordinates depend only on their own row",
+        )
+    if isinstance(model, Saves):
+        archive, restored = io.BytesIO(), kind(kind.Options(**options), seed=1)
+        np.savez(archive, allow_pickle=False, **model.save())
+        restored.load(dict(np.load(io.BytesIO(archive.getvalue()))))  # type: ignore[attr-defined]
+        _require(
+            np.allclose(restored.predict(test), (mean, spread)), "a loaded model predicts as it did"
+        )
+    noise = np.tile(rng.normal(size=40), 2)
+    on_noise = fitted(Points.joined([test, test]), noise)
+    if isinstance(on_noise, HoldsOut) and (held_out := on_noise.held_out()):
+        _require(
+            np.abs(held_out.mean - noise).mean() > 0.8 * np.abs(noise).mean(),
+            "held-out rows and their replicates are unseen",
+        )
+
+
+def check_instrument(folder: Path, instrument: Mapping[str, Any]) -> None:
+    """Run a batch of Cu-Ag-Au mixtures, in steps of 0.25, with this [instrument] and objective y."""
+    settings = {
+        "objectives": {"y": {"goal": "max"}},
+        "space": {"kind": "mixtures", "elements": ["Cu", "Ag", "Au"], "step": 0.25},
+        "batch": {"size": 3, "approval": "auto"},
+        "instrument": instrument,
+    }
+    (folder / "campaign.toml").write_text(tomlkit.dumps(settings), encoding="utf-8")
+    campaign = Campaign.open(folder)
+    campaign.step()
+    history, device = campaign.history(), campaign.setup.instrument
+    _require(
+        [x.status for x in history.pending] == ["running"] * 3, "a plain batch can be dispatched"
+    )
+    _require(
+        device.settings_hash == Campaign.open(folder).setup.instrument.settings_hash,
+        "equal settings hash alike",
+    )
+
+    def files() -> dict[Path, bytes]:
+        return {
+            x: x.read_bytes()
+            for x in folder.rglob("*")
+            if x.is_file() and x.suffix not in (".db", ".lock")
+        }
+
+    written, shipment = files(), Shipment.of(campaign.code, 1, history.orders(history.pending))
+    device.dispatch(shipment)
+    _require(files() == written, "dispatching again changes nothing")
+    for sample, order in zip(history.pending, shipment.orders, strict=True):
+        jobs = SampleJobs(campaign.setup.store, sample.id)
+        if outcome := device.collect(order, jobs):
+            _require(
+                bool(outcome.failure) != bool(outcome.values), "an outcome has values or a failure"
+            )
+            _require(outcome.values.keys() <= {"y"}, "values are named after objectives")
+            _require(
+                device.collect(order, jobs) == outcome, "collecting again gives the same outcome"
+            )
+    device.recall(shipment)
+    device.recall(shipment)

@@ -1,0 +1,59 @@
+"""The cycle and the campaign as Prefect flows, with a task for each stage."""
+
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from prefect import flow, get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+
+from catloop.campaign import Campaign, StepReport
+from catloop.flows import artifacts, notices
+
+POLL_SECONDS = 5
+
+# Not a flow parameter, since Prefect stores those.
+on_step: ContextVar[Callable[[StepReport], None]] = ContextVar("on_step", default=lambda _: None)
+
+
+def as_task(name: str, stage: Callable[[], None]) -> None:
+    @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+    def run() -> None:
+        stage()
+
+    run()
+
+
+@flow(name="catloop-cycle", persist_result=False)
+def cycle_flow(folder: str) -> StepReport:
+    """One step: collect, retrain, propose and dispatch. Then publish and notify."""
+    campaign, logger = Campaign.open(folder), get_run_logger()
+    try:
+        report = campaign.step(runner=as_task)
+    except Exception as error:
+        notices.send_failure(campaign, error)
+        raise
+    for line in report.events + report.warnings:
+        logger.info(line)
+    on_step.get()(report)
+    if not report.busy:
+        as_task("publish", lambda: artifacts.publish(campaign))
+        as_task("notify", lambda: notices.send_due(campaign))
+    return report
+
+
+@flow(name="catloop-campaign", persist_result=False)
+def campaign_flow(folder: str, wait: bool = True) -> dict[str, Any]:
+    """Step until the campaign stops or must wait for a person. Return its status.
+
+    Without `wait` it also returns when it must wait for running jobs.
+    """
+    campaign = Campaign.open(folder)
+    while True:
+        report, status = cycle_flow(folder), campaign.status()
+        worth_waiting = wait and (report.busy or status["pending"])
+        if status["waiting_on"] != "step" or not (report.advanced or worth_waiting):
+            return status
+        if not report.advanced:
+            time.sleep(POLL_SECONDS)

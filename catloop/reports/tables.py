@@ -1,0 +1,113 @@
+"""A campaign's views as rows of text."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|#!&~:@$]|(?<=www)\.")
+
+
+class TextTable(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+    def markdown(self) -> str:
+        lines = [[escaped(cell) for cell in row] for row in (self.header, *self.rows)]
+        lines.insert(1, ["---"] * len(self.header))
+        table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        return f"### {escaped(self.title)}\n\n{table if self.rows else 'None.'}"
+
+
+def escaped(text: str) -> str:
+    """Keep text from being read as Markdown, HTML or a link."""
+    return _MARKUP.sub(lambda found: "\\" + found[0], " ".join(text.split()))
+
+
+def number(value: float | str | None) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str("-" if value is None else value)
+
+
+def _nearest(sample: Mapping[str, Any] | None) -> str:
+    if not sample:
+        return ""
+    return f"{sample['candidate']} ({', '.join(map(number, sample['results'].values()))})"
+
+
+def batch_table(view: Mapping[str, Any]) -> TextTable:
+    rows = view["rows"]
+    predicted = list(dict.fromkeys(name for row in rows for name in row["predictions"]))
+    columns: dict[str, list[str]] = {
+        "Sample": [row["sample_id"] for row in rows],
+        "Place": [row["position"] for row in rows],
+        "Candidate": [row["candidate"] for row in rows],
+    }
+    for name in predicted:
+        columns[f"{name} (90% interval)"] = [
+            "{pred:.3g} ({low:.3g} to {high:.3g})".format(**row["predictions"][name])
+            if name in row["predictions"]
+            else "-"
+            for row in rows
+        ]
+    columns["Nearest measured"] = [_nearest(row["nearest"]) for row in rows]
+    columns["Why"] = [row["reason"] for row in rows]
+    shown = {heading: cells for heading, cells in columns.items() if any(cells)}
+    code = f", code {view['seen']}" if view["state"] == "proposed" else ""
+    title = f"Batch {view['cycle']} ({view['state']}{code})"
+    return TextTable(title, list(shown), [list(row) for row in zip(*shown.values(), strict=True)])
+
+
+def results_table(title: str, samples: Sequence[Mapping[str, Any]]) -> TextTable:
+    objectives = list(samples[0]["results"]) if samples else []
+    rows = [
+        [x["sample_id"], str(x["cycle"]), x["candidate"], *map(number, x["results"].values())]
+        for x in samples
+    ]
+    return TextTable(title, ["Sample", "Cycle", "Candidate", *objectives], rows)
+
+
+def status_lines(status: Mapping[str, Any]) -> list[str]:
+    lines = [
+        f"Campaign {status['campaign']}: {status['measured']:,} measured, "
+        f"{status['pending']:,} pending "
+        f"and {status['failed']:,} failed, of {status['candidates']:,} candidates. Cycle "
+        f"{status['cycle']}."
+    ]
+    if status["banned"]:
+        lines.append(f"Banned: {', '.join(status['banned'])}.")
+    for name in status["noise"]:
+        lines += quality_lines(name, status["noise"][name], status["track_record"][name])
+    if trend := [f"{x['agreement']:.2f}" for x in status["batches"] if x["agreement"] is not None]:
+        lines.append(
+            "Correlation of each model with the one before (near 1 when converged): "
+            f"{', '.join(trend[-8:])}."
+        )
+    return lines + [x["note"] for x in status["batches"][-1:] if x["note"]]
+
+
+def quality_lines(
+    name: str, noise: Mapping[str, Any] | None, record: Mapping[str, Any] | None
+) -> list[str]:
+    lines = []
+    if noise:
+        lines.append(
+            f"{name}: noise {noise['sd']:.3g} (standard deviation, from "
+            f"{noise['replicates']:,} repeats)."
+        )
+    if record:
+        lines.append(
+            f"{name}: {record['predictions']:,} predictions made before their results had "
+            "an MAE of "
+            f"{record['mae']:.3g}, and {record['coverage']:.0%} of their 90% intervals held."
+        )
+    return lines
+
+
+def status_warnings(status: Mapping[str, Any]) -> list[str]:
+    warnings = [*status["refused_files"].values(), *status["drift"]]
+    if late := status["overdue"]:
+        warnings.append(
+            f"{len(late)} samples are overdue, from {late[0]} on. "
+            "`catloop fail DIR --overdue` lets the campaign go on without them."
+        )
+    return warnings

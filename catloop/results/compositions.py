@@ -1,0 +1,73 @@
+"""Compositions written as names or formulas, and the bases on which amounts are given."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from catloop.errors import suggestion
+from catloop.features.properties import builtin_elements
+from catloop.tables.table import MISSING
+
+BLANK = (MISSING | {"blank", "empty", "0"}) - {"na"}  # which is sodium
+
+_SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉,", "0123456789.")
+_BETWEEN_PARTS = re.compile(r"[\s\-‐‑‒–—−+_/;]+|,(?!\d)")
+_TERM = re.compile(r"([A-Z][a-z]?)(\d+\.?\d*|\.\d+)?")
+
+
+class Components:
+    """The space's components, and the elements outside it that earlier results may hold."""
+
+    def __init__(self, own: Collection[str]) -> None:
+        self.known = {*own, *builtin_elements().components}
+        self._by_case = {name.casefold(): name for name in (*builtin_elements().components, *own)}
+
+    def named(self, text: str) -> str:
+        name = text if text in self.known else self._by_case.get(text.casefold())
+        if name is None:
+            raise ValueError(f'"{text}" is not an element.{suggestion(text, self.known)}')
+        return name
+
+    def terms(self, text: str, leave_out: Collection[str]) -> list[tuple[str, float | None]]:
+        """Split Li-Mg-Zr, PdRh or Cu0.17Ce0.83 into components, each with its amount if given."""
+        terms: list[tuple[str, float | None]] = []
+        if text.casefold() in BLANK:
+            return terms
+        if "/" in text and text.rpartition("/")[2].strip() not in leave_out:
+            raise ValueError(f'"{text}" names a support. List it under [results] leave_out.')
+        for part in _BETWEEN_PARTS.split(text):
+            if part in leave_out or part.casefold() in BLANK:
+                continue
+            found = _TERM.findall(formula := part.translate(_SUBSCRIPTS))
+            is_formula = "".join(map("".join, found)) == formula and all(
+                x in self.known for x, _ in found
+            )
+            if part in self.known or not is_formula:
+                terms.append((self.named(part), None))
+            elif part.isupper() and part.casefold() in self._by_case:
+                raise ValueError(
+                    f'"{part}" could be one element or two. Write it in its usual case.'
+                )
+            else:
+                terms += [(name, float(amount) if amount else None) for name, amount in found]
+        return [(name, amount) for name, amount in terms if name not in leave_out]
+
+
+def converted(amounts: Mapping[str, float], basis: str, wanted: str | None) -> dict[str, float]:
+    """Express amounts on the space's basis. A wt% is of the whole catalyst, support included."""
+    if basis == wanted or not any(amounts.values()):
+        return dict(amounts)
+    if wanted is None:
+        raise ValueError(f"amounts in {basis} cannot be converted until [space] basis is set.")
+    moles = dict(amounts)
+    if basis == "wt%":
+        table = builtin_elements()
+        masses = table.rows(list(amounts))[:, table.properties.index("atomic_weight")].tolist()
+        moles = {name: amounts[name] / mass for name, mass in zip(amounts, masses, strict=True)}
+    if wanted == "mole fraction":
+        return {name: mole / sum(moles.values()) for name, mole in moles.items()}
+    if basis != "wt%":
+        raise ValueError(f"amounts in {basis} do not say how many mmol a gram of support holds.")
+    support = 100 - sum(amounts.values())
+    if support <= 0:
+        raise ValueError("the amounts sum to 100 wt% or more, which leaves no support.")
+    return {name: 1000 * mole / support for name, mole in moles.items()}

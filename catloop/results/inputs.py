@@ -1,0 +1,226 @@
+"""Read the inputs of a row: its composition, in any notation, and its conditions."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+from catloop.candidates import Level, canonical
+from catloop.errors import DataError
+from catloop.results.compositions import BLANK, Components, converted
+from catloop.spaces import Space
+from catloop.spec import Spec
+from catloop.spec.space import Combinations
+from catloop.tables.numbers import looks_numeric
+from catloop.tables.table import MISSING, Table, folded, unguarded
+
+Value = TypeVar("Value")
+
+SUM_TOLERANCE = 0.02
+LARGEST_TOTAL = 10  # times a typical candidate's
+
+
+class BadCell(ValueError):
+    def __init__(self, column: int, cause: object) -> None:
+        super().__init__(str(cause))
+        self.column = column
+
+
+def in_column(column: int, read: Callable[..., Value], *arguments: object) -> Value:
+    try:
+        return read(*arguments)
+    except ValueError as error:
+        raise BadCell(column, error) from None
+
+
+class InputReader:
+    def __init__(
+        self,
+        table: Table,
+        spec: Spec,
+        space: Space,
+        columns: dict[str, int],
+        spare: Collection[int],
+    ) -> None:
+        """`columns` are the named ones that were found, and `spare` those still unexplained."""
+        self._table, self._spec, self._space, self._mapping = table, spec, space, spec.results
+        if "sample_id" in columns and columns.keys() & set(space.schema.components):
+            # catloop's own sheets are always on the space's basis.
+            self._mapping = spec.results.model_copy(update={"basis": None})
+        self._components = Components(space.schema.components)
+        self._conditions = {
+            name: columns[name] for name in space.schema.conditions if name in columns
+        }
+        self._levels = {
+            name: {folded(level): level for level in levels} | {level: level for level in levels}
+            for name, levels in space.schema.conditions.items()
+            if levels
+        }
+        self._elements: dict[str, int] = {}
+        self._formula = columns.get(self._mapping.formula or "")
+        self._slots = [columns[name] for name in self._mapping.slots if name in columns]
+        self._slot_amounts = [columns[name] for name in self._mapping.amounts if name in columns]
+        self.outside: list[str] = []
+        if space.schema.components and self._formula is None and not self._slots:
+            self._find_composition(columns, spare)
+
+    def _find_composition(self, columns: dict[str, int], spare: Collection[int]) -> None:
+        header = self._table.header
+        self._elements = {
+            name: columns[name] for name in self._space.schema.components if name in columns
+        }
+        if self._elements:
+            outside = {header[c] for c in spare if header[c] in self._components.known}
+            self.outside = sorted(outside)
+            self._elements |= self._table.match(self.outside)
+        elif not {"sample_id", "position"} & columns.keys():
+            cells = {c: {row[c] for _, row in self._table.rows} - {""} for c in spare}
+            slots = [c for c in spare if re.fullmatch(r"m\d", folded(header[c]))]
+            formulas = [c for c in spare if cells[c] and all(map(self._is_formula, cells[c]))]
+            # Any column of numbers might hold the slots' amounts, so only a mapping can tell.
+            if slots and not any(
+                looks_numeric(x) for c in spare if c not in slots for x in cells[c]
+            ):
+                self._slots = slots
+            elif len(formulas) == 1 and not slots:
+                self._formula = formulas[0]
+
+    def _is_formula(self, cell: str) -> bool:
+        try:
+            self._components.terms(cell, self._mapping.leave_out)
+        except ValueError:
+            return False
+        return True
+
+    @property
+    def used(self) -> set[int]:
+        named = [
+            *self._elements.values(),
+            *self._conditions.values(),
+            *self._slots,
+            *self._slot_amounts,
+        ]
+        return {*named, *([] if self._formula is None else [self._formula])}
+
+    @property
+    def absent_elements(self) -> list[str]:
+        return [
+            x for x in self._space.schema.components if self._elements and x not in self._elements
+        ]
+
+    def require_all(self) -> None:
+        """Rows that name no sample must give every input."""
+        schema = self._space.schema
+        problems = [self._table.lacks(x) for x in schema.conditions if x not in self._conditions]
+        if schema.components and not (self._elements or self._slots or self._formula is not None):
+            problems.append(
+                f"no composition was found. Give a column for each element ({schema.components[0]} "
+                "and so on), or a sample_id, or name the columns under [results]: formula, or "
+                "slots and amounts."
+            )
+        if problems:
+            raise DataError(self._table.source, problems)
+
+    def conditions(self, cells: list[str]) -> dict[str, Level]:
+        found: dict[str, Level] = {}
+        for name, column in self._conditions.items():
+            cell = unguarded(cells[column])
+            if cell and name in self._levels:
+                levels = self._levels[name]
+                found[name] = levels.get(cell) or levels.setdefault(folded(cell), cell)
+            elif cell.casefold() not in MISSING:
+                found[name] = canonical(in_column(column, self._table.number, cell, column))
+        return found
+
+    def amounts(self, cells: list[str], keep_zeros: bool) -> dict[str, float]:
+        """The composition on the space's basis. Zeros matter only against a plan."""
+        if self._elements:
+            skipped = () if keep_zeros else ("0", "0.0")
+            given = {
+                name: self._amount(cells[column], column)
+                for name, column in self._elements.items()
+                if cells[column] not in skipped and cells[column].casefold() not in MISSING
+            }
+            return self._on_basis(given)
+        terms = self._terms(cells)
+        unlisted = dict.fromkeys(self._space.schema.components, 0.0) if terms and keep_zeros else {}
+        return unlisted | self._from_terms(terms)
+
+    def _amount(self, cell: str, column: int) -> float:
+        percent = cell.endswith("%")
+        amount = in_column(column, self._table.number, cell.removesuffix("%").rstrip(), column)
+        basis = self._mapping.basis or self._spec.space.basis
+        if amount < 0:
+            raise BadCell(column, "an amount cannot be negative.")
+        if percent and basis not in ("mole fraction", "mol%", "wt%"):
+            raise BadCell(column, f'"{cell}" is a percentage. Say of what with [results] basis.')
+        return amount / 100 if percent and basis == "mole fraction" else amount
+
+    def _terms(self, cells: list[str]) -> list[tuple[str, float | None]]:
+        if self._formula is not None:
+            return in_column(
+                self._formula, self._components.terms, cells[self._formula], self._mapping.leave_out
+            )
+        terms: list[tuple[str, float | None]] = []
+        for place, column in enumerate(self._slots):
+            cell = cells[column]
+            if cell in ("NA", "na"):
+                raise BadCell(column, f'"{cell}" could be sodium or nothing. Write Na or none.')
+            if cell.casefold() in BLANK:
+                continue
+            beside = self._slot_amounts[place] if self._slot_amounts else None
+            amount = None if beside is None else self._amount(cells[beside], beside)
+            terms.append((in_column(column, self._components.named, cell), amount))
+        return terms
+
+    def _from_terms(self, terms: list[tuple[str, float | None]]) -> dict[str, float]:
+        totals: dict[str, float] = {}
+        for name, amount in terms:
+            totals[name] = totals.get(name, 0) + (1 if amount is None else amount)
+        space, basis = self._spec.space, self._mapping.basis
+        stated = any(amount is not None for _, amount in terms)
+        if stated and (basis or self._slot_amounts):
+            return self._on_basis(totals)
+        if isinstance(space, Combinations):
+            counts_slots = all(total == int(total) for total in totals.values())
+            return {
+                name: total * (space.amount if counts_slots else 1)
+                for name, total in totals.items()
+            }
+        if space.basis == "mole fraction":  # a formula is a ratio
+            return converted(totals, "mol%", space.basis)
+        if terms and not stated:
+            raise ValueError(
+                "the composition has no amounts. For equal shares, set [space] basis to "
+                '"mole fraction".'
+            )
+        return totals
+
+    def _on_basis(self, amounts: dict[str, float]) -> dict[str, float]:
+        basis, total = self._mapping.basis, sum(amounts.values())
+        if basis == "mol%" and total and abs(total / 100 - 1) > SUM_TOLERANCE:
+            raise ValueError(f"the amounts sum to {total:.4g} mol%, not 100.")
+        return converted(amounts, basis, self._spec.space.basis) if basis else amounts
+
+    def check_whole(
+        self, cells: list[str], amounts: dict[str, float], conditions: dict[str, Level]
+    ) -> None:
+        """Refuse inputs that are incomplete, or that cannot be on the space's basis."""
+        for name, column in self._conditions.items():
+            if name not in conditions:
+                raise BadCell(column, "has no value.")
+        total, typical = sum(amounts.values()), self._space.family.typical_total
+        if not total:
+            # A row of averages or totals under a table must not become a blank catalyst.
+            if typical and not any(cells[c] for c in self.used - set(self._conditions.values())):
+                raise ValueError("has a result but no composition. For a blank, write 0 or none.")
+            return
+        if self._spec.space.basis == "mole fraction" and abs(total - 1) > SUM_TOLERANCE:
+            wrong = f"the fractions sum to {total:.4g}, not 1"
+        elif total > LARGEST_TOTAL * typical > 0:
+            wrong = f"the amounts sum to {total:.4g}, far above the space's {typical:.4g}"
+        else:
+            return
+        cause = f"{wrong}. Check the row, or declare the file's [results] basis."
+        if self._elements:
+            raise BadCell(self._elements[max(amounts, key=amounts.__getitem__)], cause)
+        raise ValueError(cause)

@@ -1,0 +1,189 @@
+"""The tables. A change here needs a migration; see docs/architecture.md. Times are UTC."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import JSON, DateTime, Double, LargeBinary, MetaData
+from sqlmodel import Field, SQLModel
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+class Status(StrEnum):
+    PROPOSED = "proposed"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    RUNNING = "running"
+    MEASURED = "measured"
+    FAILED = "failed"
+    RETRACTED = "retracted"
+
+
+PENDING = frozenset({Status.PROPOSED, Status.APPROVED, Status.RUNNING})
+
+
+class BatchState(StrEnum):
+    """The states ending in "ing" record an intent, which the next step completes."""
+
+    PROPOSED = "proposed"
+    APPROVED = "approved"
+    DISPATCHING = "dispatching"
+    DISPATCHED = "dispatched"
+    RECALLING = "recalling"
+    RECALLED = "recalled"
+    REJECTED = "rejected"
+
+
+class Base(SQLModel):
+    # Named constraints let a later migration alter them on SQLite.
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+        }
+    )
+
+
+class Numbered(Base):
+    id: int = Field(default=None, primary_key=True)
+    at: datetime = Field(default_factory=now, sa_type=DateTime)
+
+
+class Identity(Base, table=True):
+    """One row. Its code begins every sample ID, which keeps them apart across campaigns."""
+
+    code: str = Field(primary_key=True)
+
+
+class Settings(Numbered, table=True):
+    """campaign.toml, recorded each time that it has changed."""
+
+    content: dict[str, Any] = Field(sa_type=JSON)
+
+
+class File(Base, table=True):
+    hash: str = Field(primary_key=True)
+    content: bytes = Field(sa_type=LargeBinary)
+
+
+class Ingest(Numbered, table=True):
+    file_hash: str = Field(foreign_key="file.hash")
+    name: str
+    by: str
+
+
+class Candidate(Base, table=True):
+    id: str = Field(primary_key=True)
+    content: str  # JSON
+
+
+class Fit(Numbered, table=True):
+    """Trained models. The archive holds them and the IDs of the measurements they saw."""
+
+    key: str = Field(index=True)  # a hash of everything that determines the models
+    model: str
+    version: str
+    settings_id: int = Field(foreign_key="settings.id")
+    archive_hash: str = Field(foreign_key="file.hash")
+    summary: dict[str, Any] = Field(sa_type=JSON)
+
+
+class Batch(Base, table=True):
+    cycle: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    state: str = BatchState.PROPOSED
+    size: int  # struck rows are refilled up to this
+    settings_id: int = Field(foreign_key="settings.id")
+    fit_id: int | None = Field(default=None, foreign_key="fit.id")
+    last_measurement_id: int  # at the time of the proposal
+    agreement: float | None = Field(default=None, sa_type=Double)
+    note: str = ""
+    proposed_at: datetime = Field(default_factory=now, sa_type=DateTime)
+    dispatched_at: datetime | None = Field(default=None, sa_type=DateTime)
+
+
+class Sample(Base, table=True):
+    id: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    cycle: int | None = Field(default=None, foreign_key="batch.cycle", index=True)
+    planned_id: str = Field(foreign_key="candidate.id")
+    actual_id: str = Field(foreign_key="candidate.id")
+    status: str
+    role: str
+    reason: str  # why it was picked
+    note: str = ""  # why it was struck, failed or retracted
+    position: str = ""
+    never_again: bool = False
+    settings_id: int | None = Field(default=None, foreign_key="settings.id")
+    fit_id: int | None = Field(default=None, foreign_key="fit.id")
+    nearest_id: int | None = Field(default=None, foreign_key="sample.id")
+
+
+class Prediction(Base, table=True):
+    """Frozen when the sample is proposed."""
+
+    sample_id: int = Field(primary_key=True, foreign_key="sample.id")
+    objective: str = Field(primary_key=True)
+    mean: float = Field(sa_type=Double)
+    std: float = Field(sa_type=Double)
+    low: float = Field(sa_type=Double)
+    high: float = Field(sa_type=Double)
+
+
+class Decision(Numbered, table=True):
+    kind: str
+    by: str
+    reason: str = ""
+    cycle: int | None = Field(default=None, foreign_key="batch.cycle")
+    detail: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+
+
+class Measurement(Numbered, table=True):
+    """Never changed or deleted, except to say which decision withdrew or superseded it."""
+
+    sample_id: int = Field(foreign_key="sample.id", index=True)
+    property: str
+    value: float | None = Field(default=None, sa_type=Double)
+    qualifier: str = ""
+    conditions: str = ""
+    settings_hash: str | None = None
+    ingest_id: int | None = Field(default=None, foreign_key="ingest.id")
+    source_row: int | None = None
+    superseded_by: int | None = Field(default=None, foreign_key="decision.id")
+
+
+class Job(Base, table=True):
+    """One calculation, named by a hash of its description, so that samples can share it."""
+
+    id: str = Field(primary_key=True)
+    description: dict[str, Any] = Field(sa_type=JSON)
+    result: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+
+
+class Attempt(Numbered, table=True):
+    """Recorded before it starts. One with no outcome is running or was interrupted."""
+
+    job_id: str = Field(foreign_key="job.id", index=True)
+    outcome: str | None = None
+
+
+class SampleJob(Base, table=True):
+    sample_id: int = Field(primary_key=True, foreign_key="sample.id")
+    job_id: str = Field(primary_key=True, foreign_key="job.id")
+
+
+class Notice(Base, table=True):
+    """Something that a person should hear of once."""
+
+    key: str = Field(primary_key=True)
+    sent_at: datetime = Field(default_factory=now, sa_type=DateTime)
+
+
+class Refusal(Base, table=True):
+    """A file that lies in the inbox and could not be recorded."""
+
+    name: str = Field(primary_key=True)
+    problems: str
