@@ -88,7 +88,7 @@ def check_model(kind: type[Model], **options: Any) -> None:
 
 
 def check_instrument(folder: Path, instrument: Mapping[str, Any]) -> None:
-    """Run a batch of Cu-Ag-Au mixtures, in steps of 0.25, with this [instrument] and objective y."""
+    """Run Cu-Ag-Au mixtures, in steps of 0.25, with this [instrument] and an objective y."""
     settings = {
         "objectives": {"y": {"goal": "max"}},
         "space": {"kind": "mixtures", "elements": ["Cu", "Ag", "Au"], "step": 0.25},

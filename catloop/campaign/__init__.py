@@ -89,7 +89,7 @@ class Campaign:
         )
 
     def step(self, another: bool = False, *, runner: StageRunner = run_directly) -> StepReport:
-        """Collect results, retrain, propose if the last batch is done, and dispatch what is approved."""
+        """Collect, retrain, propose if the last batch is done, and dispatch what is approved."""
         return Step(self.setup, another).run(runner=runner)
 
     def batch(self, cycle: int | None = None) -> dict[str, Any]:

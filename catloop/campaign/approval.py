@@ -237,7 +237,7 @@ def _make_room(
         *who,
         batch.cycle,
         candidates=[str(x.candidate) for x in rows],
-        samples=[x.id for x in displaced],
+        displaced=[x.id for x in displaced],
     )
     _take_out(ledger, history, displaced, "made room for an added row")
 

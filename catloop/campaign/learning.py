@@ -129,7 +129,7 @@ def archive_of(setup: Setup, fit_id: int) -> Arrays:
 
 
 def agreement(history: History, fit_id: int) -> float | None:
-    """Pearson's r, over the space, between these models and those of the last batch that had others."""
+    """Pearson's r, over the space, between this fit and the last other one to propose a batch."""
     earlier = [x.fit_id for x in history.record.batches.values() if x.fit_id and x.fit_id != fit_id]
     if not earlier:
         return None

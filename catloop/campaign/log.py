@@ -67,4 +67,5 @@ def _edits(old: Any, new: Any, key: str = "") -> Iterator[str]:
                 (old or {}).get(name), (new or {}).get(name), f"{key}.{name}".lstrip(".")
             )
     elif old != new:
-        yield f"{key} from {'the default' if old is None else old} to {'the default' if new is None else new}"
+        before, after = ("the default" if value is None else value for value in (old, new))
+        yield f"{key} from {before} to {after}"

@@ -190,7 +190,7 @@ class Matcher:
         running: list[Sample],
         others: list[Sample],
     ) -> None:
-        """Place entries that are not on record. `others` are results that the file does not repeat."""
+        """Place entries that are not on record. `others` are those that the file leaves out."""
         record, problems = self.history.record, self.findings.problems
         others = [sample for sample in others if sample.status == Status.MEASURED]
         if entries and len(running) > 1:

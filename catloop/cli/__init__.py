@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that help is quick."""
 
+import gc
 import sys
 
 import typer
@@ -19,6 +20,9 @@ for panel, module in (("Run", loop), ("Decide", decisions), ("Look", reading)):
 
 
 def main() -> None:
+    # Imports and ingests make many lasting objects, and searching them for cycles took a third of
+    # each command's time.
+    gc.set_threshold(200_000)
     # Windows would write a redirected table in its old code page, which lacks most characters.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
@@ -28,3 +32,5 @@ def main() -> None:
 
         warn(str(error), label="Error")
         sys.exit(1)
+    finally:
+        gc.freeze()  # and so did the last search, at exit

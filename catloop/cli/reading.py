@@ -48,7 +48,7 @@ def predict(folder: Folder, file: Annotated[Path, Argument(help="One candidate a
 def validate(
     folder: Folder, folds: Annotated[int, Option(min=2)] = 5, as_json: AsJson = False
 ) -> None:
-    """Show the model's error on results that took no part in fitting it or selecting its features."""
+    """Show the model's error on results that took no part in fitting or feature selection."""
     campaign = opened(folder)
     with console.showing_progress():
         found = campaign.validate(folds)

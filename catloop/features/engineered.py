@@ -35,7 +35,7 @@ def primary_features(amounts: Floats, properties: Floats, centre: Floats) -> Flo
     """Apply each operation to each property; one row a feature and one column a sample.
 
     `amounts` is samples by components and `properties` components by properties, in [0, 1].
-    Squared distances are taken from `centre`. A blank composition has all zeros.
+    Squared distances are taken from `centre`. A blank counts as a trace of a component at `centre`.
     """
     weights, values = np.ascontiguousarray(amounts.T), properties.T
     present, totals = weights > 0, weights.sum(axis=0)
@@ -55,7 +55,9 @@ def primary_features(amounts: Floats, properties: Floats, centre: Floats) -> Flo
             np.exp(logarithms @ shares) * (smallest > 0),
         ]
     )
-    result[:, totals == 0] = 0
+    none, one = np.zeros_like(centre), np.ones_like(centre)
+    blank = np.concatenate([centre, centre, none, centre, none, none, one, centre])
+    result[:, totals == 0] = blank[:, None]
     return result
 
 
@@ -146,7 +148,7 @@ def first_order(primary: Floats, features: Ints) -> Floats:
 
 
 def terms(primary: Floats, factors: Ints) -> Floats:
-    """The value of each term, one a row. A term is one first-order feature or the product of two."""
+    """Each term's values, one a row. A term is a first-order feature or the product of two."""
     values = first_order(primary, factors[:, 0])
     paired = factors[:, 1] != ALONE
     with np.errstate(all="ignore"):

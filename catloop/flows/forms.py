@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from prefect import State, flow, suspend_flow_run
+from prefect import State, flow, get_run_logger, suspend_flow_run
 from prefect.input import RunInput
 from prefect.states import Cancelled, Completed, Failed
 from pydantic import Field, create_model
@@ -57,6 +57,9 @@ def approval_flow(folder: str, cycle: int, seen: str, problem: str = "") -> Stat
         return Cancelled(
             message=f"Nothing was decided: batch {cycle} has changed since it was shown."
         )
+    get_run_logger().info(
+        "To see the batch and decide, choose Resume in the menu at the top right."
+    )
     answer: Any = suspend_flow_run(
         _form(view, campaign.setup.space.schema.components, problem), key="decision"
     )

@@ -42,13 +42,13 @@ def serve(campaigns: Sequence[Campaign], on_ready: Callable[[], None]) -> None:
     )
     for campaign in campaigns:
         for each, schedule in ((step_flow, _schedule(campaign)), (approval_flow, None)):
-            runner.add_flow(
-                each,
+            deployment: Any = each.to_deployment(
                 name=runs.deployment_name(campaign),
                 schedule=schedule,
                 parameters={"folder": str(campaign.folder)},
                 entrypoint_type=EntrypointType.MODULE_PATH,
             )
+            runner.add_deployment(deployment)
         runs.close_interrupted(campaign)
         runs.start_step(campaign)
     on_ready()

@@ -8,7 +8,8 @@ _TIDY = str.maketrans({"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "\u
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 or 1.234
 _FORMS = {
     mark: re.compile(
-        rf"[+-]?((\d+|[1-9]\d{{0,2}}([ '{other}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?"
+        rf"[+-]?((\d+|[1-9]\d{{0,2}}([ '{other}]\d{{3}})+)([{mark}]\d*)?"
+        rf"|[{mark}]\d+)([eE][+-]?\d+)?"
     )
     for mark, other in (".,", ",.")
 }

@@ -28,7 +28,7 @@ def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
 
 
 def write_once(path: Path, content: bytes) -> None:
-    """Write the whole file or none of it. One that exists is kept: someone may have filled it in."""
+    """Write the whole file or none of it. One that exists is kept: it may have been filled in."""
     if path.exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -74,8 +75,9 @@ class Committee:
         return replace(committee, out_of_bag=committee._vote_unseen(points, unseen[ranking]))
 
     def _vote_unseen(self, points: Points, unseen: Bools) -> Floats:
-        votes = np.where(unseen, self._by_blocks(points, self._votes), np.nan)
-        return np.array([np.nanmedian(votes, axis=0), np.nanstd(votes, axis=0)])
+        votes, free = np.split(self._by_blocks(points, lambda x: np.vstack(self._votes(x))), 2)
+        mean = np.nanmedian(np.where(unseen, votes, np.nan), axis=0)
+        return np.array([mean, np.sqrt(np.square(free - mean).mean(axis=0, where=unseen))])
 
     def _by_blocks(self, points: Points, work: Callable[[Floats], Floats]) -> Floats:
         def block(first: int) -> Floats:
@@ -84,18 +86,27 @@ class Committee:
 
         return np.concatenate(run_all(block, range(0, len(points) or 1, BLOCK)), axis=1)
 
-    def _votes(self, values: Floats) -> Floats:
-        # Held to the range that its member saw, a term that blows up does no harm.
-        np.clip(values, *self.term_range[:, :, None], out=values)
-        votes = np.empty((len(self.intercepts), values.shape[1]))
-        for member, (first, end) in enumerate(zip(self.starts, self.starts[1:], strict=False)):
-            votes[member] = self.slopes[first:end] @ values[first:end]
-        return np.asarray(np.clip(votes + self.intercepts[:, None], *self.result_range))
+    def _votes(self, values: Floats) -> tuple[Floats, Floats]:
+        """Each member's prediction, and what it would be if the member could extrapolate.
+
+        Held to the range that its member saw, a term that blows up does no harm. But members that
+        are held back agree falsely, so the spread is taken from the free votes.
+        """
+        held = np.clip(values, *self.term_range[:, :, None])
+        votes = np.empty((2, len(self.intercepts), values.shape[1]))
+        np.clip(values, -1e200, 1e200, out=values)
+        for member, (first, end) in enumerate(pairwise(self.starts)):
+            votes[0, member] = self.slopes[first:end] @ held[first:end]
+            votes[1, member] = self.slopes[first:end] @ values[first:end]
+        votes += self.intercepts[:, None]
+        (low, high), span = self.result_range, np.ptp(self.result_range)
+        return np.clip(votes[0], low, high), np.clip(votes[1], low - span / 2, high + span / 2)
 
     def predict(self, points: Points) -> Posterior:
         def summarise(values: Floats) -> Floats:
-            votes = self._votes(values)
-            return np.array([np.median(votes, axis=0), votes.std(axis=0)])
+            votes, free = self._votes(values)
+            mean = np.median(votes, axis=0)
+            return np.array([mean, np.sqrt(np.square(free - mean).mean(axis=0))])
 
         return Posterior(*self._by_blocks(points, summarise))
 

@@ -79,14 +79,15 @@ def _descend(fit: Fit, design: Floats, weights: Floats) -> bool:
     features, samples = design.shape
     rise, nearness = fit.scratch[0], fit.scratch[1]
     for _ in range(50 * features + samples):
-        slot, gain, direction, determined = -1, OPTIMAL_WITHIN, 0.0, True
+        slot, gain, direction = -1, OPTIMAL_WITHIN, 0.0
         for j in range(features):
-            determined &= fit.cost[j] > 0
             along = dot(fit.edges[j], fit.force)
-            if abs(along) - fit.cost[j] > gain:
-                slot, gain, direction = j, abs(along) - fit.cost[j], np.sign(along)
+            # A slot that no row holds must be filled, even where the loss is level.
+            slope = abs(along) - (fit.cost[j] if fit.cost[j] > 0 else -SMALLEST_PIVOT)
+            if slope > gain:
+                slot, gain, direction = j, slope, 1.0 if along > 0 else -1.0
         if slot < 0:
-            return determined
+            return True
 
         edge = fit.edges[slot]
         rise[:] = 0.0

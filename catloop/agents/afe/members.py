@@ -105,5 +105,7 @@ class Trainer:
         try:
             slopes, intercept = scoring.regress(values.T, self._target(rows))
         except np.linalg.LinAlgError:  # a term overflows on a row that the search did not use
+            if not len(factors):
+                raise
             return self._fit(np.inf, factors[:-1], rows)
         return Member(factors, slopes, intercept, values.min(axis=1), values.max(axis=1), score)

@@ -22,7 +22,12 @@ MOST_LINES = 4
 def _label(order: Order) -> str:
     lines = [f"{name} {amount:.3g}"[:11] for name, amount in order.candidate.composition.items()]
     lines = lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 1], "..."]
-    return "\n".join([f"#{order.sample_id.rpartition('-')[2]}", *lines])
+    return "\n".join(
+        [
+            f"#{order.sample_id.rpartition('-')[2]}",
+            *(lines or ["blank"] * (not order.candidate.conditions)),
+        ]
+    )
 
 
 def plate_map(shipment: Shipment, layout: Layout) -> bytes:

@@ -57,10 +57,6 @@ class Cookbook:
         composition, recipe = order.candidate.composition, Recipe(order)
         for element in composition.keys() - self.precursors.keys():
             recipe.problems.append(f"{self.options.precursors} has no precursor for {element}.")
-        if self.options.support_g:
-            recipe.additions.append(
-                Addition(0, self.options.support, 1000 * self.options.support_g, MG, 0)
-            )
         ranked = [(each.step, rank, each) for rank, each in enumerate(self.precursors.values())]
         used = sorted(item for item in ranked if item[2].element in composition)
         for _, items in groupby(used, key=lambda item: item[0]):
@@ -69,6 +65,10 @@ class Cookbook:
                 self._addition(each, rank, composition[each.element]) for rank, each in together
             ]
             recipe.additions += additions + self._top_up(additions, together[0][1], recipe.problems)
+        if self.options.support_g:  # stirred into the first solution, once that is complete
+            step = min((x.step for x in recipe.additions), default=1)
+            support = Addition(step, self.options.support, 1000 * self.options.support_g, MG, 0)
+            recipe.additions.insert(sum(x.step == step for x in recipe.additions), support)
         for addition in recipe.additions:
             verb, smallest = (
                 ("pipette", self.options.smallest_ul)

@@ -28,7 +28,7 @@ def recipe_rows(recipes: Sequence[Recipe]) -> Rows:
     ]
     for recipe in recipes:
         for number, (step, what, amount, unit, _, element, mmol) in enumerate(recipe.additions, 1):
-            where = [recipe.order.sample_id, recipe.order.position, step or None, number]
+            where = [recipe.order.sample_id, recipe.order.position, step, number]
             rows.append(
                 [*where, what, round(amount, 2), unit, element, mmol and round(mmol, 6), None]
             )

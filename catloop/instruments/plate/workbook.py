@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from openpyxl import Workbook
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-from openpyxl.styles import Border, Font, PatternFill, Side
+from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.worksheet import Worksheet
 
@@ -15,6 +15,7 @@ from catloop.instruments.plate.sheets import Rows, recipe_rows, sample_rows
 
 _LINE = Side(style="thin", color="B0B0B0")
 _BORDER = Border(left=_LINE, right=_LINE, top=_LINE, bottom=_LINE)
+_CENTRED = Alignment(horizontal="center", vertical="center")
 _TO_FILL = PatternFill("solid", fgColor="FFF8DC")
 
 
@@ -28,6 +29,8 @@ def workbook(shipment: Shipment, lab: Lab, recipes: Sequence[Recipe]) -> bytes:
     letter = samples.cell(1, rows[0].index("status") + 1).column_letter  # type: ignore[union-attr]
     statuses.add(f"{letter}2:{letter}{len(rows)}")
     samples.add_data_validation(statuses)
+    for row in range(2, len(rows) + 1):
+        samples.row_dimensions[row].height = 26  # room for handwriting
     if recipes:
         _sheet(book, "Recipes", shipment.name, recipe_rows(recipes), ["done"])
     content = io.BytesIO()
@@ -45,7 +48,7 @@ def _sheet(
         filled_in = heading.value in to_fill
         heading.font = Font(bold=True)
         for cell in (heading, *cells):
-            cell.border = _BORDER
+            cell.border, cell.alignment = _BORDER, _CENTRED
             if isinstance(cell.value, str):
                 cell.data_type = "s"  # never a formula
             elif filled_in:
