@@ -14,6 +14,8 @@ import numpy as np
 
 from catloop.arrays import Floats
 from catloop.errors import DataError, SpecError, suggestion
+from catloop.tables.numbers import looks_numeric
+from catloop.tables.table import read_table
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class PropertyTable:
 
 
 def load_properties(table: Any = "builtin") -> PropertyTable:
-    """Load "builtin", "xenonpy", a file with the names in its first column, or a DataFrame."""
+    """Load "builtin", "xenonpy", a DataFrame, or a file with a column of names."""
     if not isinstance(table, str | PathLike):
         return _from_frame(table, "the property table")
     if table == "builtin":
@@ -90,13 +92,14 @@ def _from_xenonpy() -> PropertyTable:
 
 
 def _from_file(path: Path) -> PropertyTable:
-    from catloop.tables.table import read_table
-
     table = read_table(path)
-    used = [c for c in range(len(table.header)) if any(cells[c] for _, cells in table.rows)]
-    if len(used) < 2:
-        raise DataError(path.name, "needs a column of names and at least one of numbers.")
-    names, *columns = used
+    filled = [[row[c] for _, row in table.rows if row[c]] for c in range(len(table.header))]
+    columns = [
+        c for c, cells in enumerate(filled) if 2 * sum(map(looks_numeric, cells)) > len(cells)
+    ]
+    names = next((c for c, cells in enumerate(filled) if cells and c not in columns), None)
+    if names is None:
+        raise DataError(path.name, "has no column of names.")
     values, problems = np.empty((len(table.rows), len(columns))), []
     for i, (row, cells) in enumerate(table.rows):
         for j, column in enumerate(columns):

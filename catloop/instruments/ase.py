@@ -60,12 +60,12 @@ class ASEInstrument(Instrument):
             if self.options.property == "mixing_energy":
                 made = alloys.bulk_fractions(of)
                 return energy("bulk", of) - sum(
-                    x * energy("bulk", {name: 1}) for name, x in made.items()
+                    x * energy("bulk", {name: 1.0}) for name, x in made.items()
                 )
             return (energy("covered", of) - energy("slab", of)) / alloys.sites - energy("gas", {})
 
         try:
-            offset = value({self.options.relative_to: 1}) if self.options.relative_to else 0.0
+            offset = value({self.options.relative_to: 1.0}) if self.options.relative_to else 0.0
             return Outcome({self.lab.spec.lead: value(composition) - offset})
         except CalculationFailed as error:
             return Outcome(failure=str(error))

@@ -34,7 +34,7 @@ def read_result(
     text, qualifier = cell, EXACT
     if not cell[:1].isdigit():
         word = cell.casefold()
-        if word in MISSING or word == "missed":
+        if word in MISSING or word in ("missed", "#n/a"):
             return None
         if _UNDETECTED.fullmatch(word):
             return Reading(name, None, BELOW, conditions)

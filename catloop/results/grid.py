@@ -14,6 +14,7 @@ from catloop.tables.sheets import Row
 from catloop.tables.table import chosen_sheets
 
 GRID_WITHIN = 20_000  # rows
+_WHOLE = re.compile(r"\d{1,3}(\.0+)?")
 
 
 @dataclass
@@ -31,7 +32,7 @@ def find_grids(content: bytes, source: str, sheet_name: str | None) -> list[Grid
 
 def _column_numbers(cells: list[str]) -> dict[int, int]:
     """Where 1, 2, 3 and so on stand, if the row holds nothing else after its corner."""
-    numbers = {i: int(cell) for i, cell in enumerate(cells) if i and re.fullmatch(r"\d{1,3}", cell)}
+    numbers = {i: int(float(x)) for i, x in enumerate(cells) if i and _WHOLE.fullmatch(x)}
     counting = list(numbers.values()) == list(range(1, len(numbers) + 1))
     if len(numbers) < 2 or not counting or re.fullmatch("[A-Za-z]", cells[min(numbers) - 1]):
         return {}

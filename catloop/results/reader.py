@@ -16,6 +16,8 @@ from catloop.tables.table import MISSING, Table, folded, parse_table, unguarded,
 # Columns that catloop writes into sheets and exports; no input or objective may be named so.
 BOOKKEEPING = ("sample_id", "cycle", "position", "status", "role", "reason", "note", "nearest")
 SUFFIXES = ("_pred", "_std", "_low", "_high", "_qualifier")
+# These keep a row of element symbols, such as Li, Na, K, from being taken for the header.
+_USUAL_HEADINGS = ("name", "catalyst", "formula", "composition", *(f"M{n}" for n in range(1, 10)))
 _ALSO_CALLED = {
     "position": ("well", "well position", "well id"),
     "note": ("notes", "comment", "comments"),
@@ -53,7 +55,7 @@ def find_table(content: bytes, source: str, spec: Spec, space: Space) -> Table:
         *_mapped(spec),
         *mapping.columns.values(),
     ]
-    return parse_table(content, source, names, mapping.sheet, mapping.decimal)
+    return parse_table(content, source, [*names, *_USUAL_HEADINGS], mapping.sheet, mapping.decimal)
 
 
 class RowReader:
@@ -131,7 +133,8 @@ class RowReader:
             )
             entry.position = read_position(self._cell(cells, "position")) if by_position else ""
             errors = self._read_outcome(entry, cells, present)
-            if not (entry.readings or entry.failure or errors):
+            is_remark = errors and sum(map(bool, cells)) == 1 and not any(map(looks_numeric, cells))
+            if is_remark or not (entry.readings or entry.failure or errors):
                 empty.append(row)
                 continue
             if not (checked or entry.sample_id or entry.position):

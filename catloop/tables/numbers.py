@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 _TIDY = str.maketrans({"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "\u2019": "'"})
+_TIDY |= {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}  # full-width forms
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 or 1.234
 _FORMS = {
     mark: re.compile(

@@ -15,6 +15,7 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 50_000_000
 SEPARATORS = ",;\t|"
+_END = "\uffffend"
 
 Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its stripped cells
 
@@ -46,26 +47,28 @@ def sheets_of(content: bytes, source: str) -> list[Sheet]:
         return _worksheets(content, source)
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError(source, "is an old or encrypted Excel file. Save it as .xlsx or CSV.")
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
-    decoded = from_bytes(content).best()
-    if decoded is None:
-        raise DataError(source, "is neither text nor an .xlsx workbook.")
-    text = str(decoded).removeprefix("\ufeff")
+    text = UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or ""
     return [_split(text, separator, source) for separator in SEPARATORS]
 
 
 def _split(text: str, separator: str, source: str) -> Sheet:
-    def rows() -> Iterator[Row]:
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-        )
+    def lines() -> Iterator[list[str]]:
+        # An open quotation mark silently swallows all later rows, and this last line with them.
+        stream = io.StringIO(f"{text}\n{_END}", newline="")
+        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
         try:
-            yield from _filled(reader, source)
+            for number, cells in enumerate(reader, 1):
+                if cells == [_END]:
+                    return
+                if cells and cells[-1].endswith(_END):
+                    raise DataError(source, f"row {number}: a quotation mark is never closed.")
+                yield cells
         except csv.Error as error:
             raise DataError(source, f"row {reader.line_num}: {error}.") from None
 
-    return Sheet(rows, separator=separator)
+    return Sheet(lambda: _filled(lines(), source), separator=separator)
 
 
 def _worksheets(content: bytes, source: str) -> list[Sheet]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -14,9 +15,10 @@ from catloop.tables.numbers import decimal_mark, looks_numeric, to_number
 from catloop.tables.sheets import Row, Sheet, read_bytes, sheets_of
 
 HEADER_WITHIN = 100  # rows that hold anything
-MISSING = frozenset({"", "-", "–", "—", "na", "n/a", "n.a.", "nan", "none", "null", "#n/a"})
+MISSING = frozenset({"", "-", "–", "—", "na", "n/a", "n.a.", "nan", "none", "null"})
 
 _UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\]|/\s*%|%)$")
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|average|avg|mean|std|stdev|sd)[.:]?", re.IGNORECASE)
 _GUARDED = re.compile(r"'(?=[=+\-@])")  # how `writing` keeps text from becoming a formula
 
 
@@ -129,12 +131,10 @@ def chosen_sheets(content: bytes, source: str, sheet_name: str | None) -> list[S
 
 
 def _find_header(sheet: Sheet, wanted: set[str]) -> tuple[tuple[int, int], Row]:
-    try:
-        rows = list(islice(sheet.rows(), HEADER_WITHIN))
-    except DataError:
-        if sheet.name or sheet.separator == ",":
-            raise
-        rows = []  # split at the wrong separator, a long line is one oversized cell
+    rows: list[Row] = []
+    # A wrong separator can make a good file unreadable. The right one's errors show in `_body`.
+    with suppress(DataError) if sheet.separator else nullcontext():
+        rows.extend(islice(sheet.rows(), HEADER_WITHIN))
     if not rows:
         return (0, 0), (0, [])
     usual = Counter(sum(map(bool, cells)) for _, cells in rows).most_common(1)[0][0]
@@ -143,7 +143,9 @@ def _find_header(sheet: Sheet, wanted: set[str]) -> tuple[tuple[int, int], Row]:
         cells = [cell for cell in row[1] if cell]
         known = wanted & {*map(folded, cells), *(folded(without_unit(cell)) for cell in cells)}
         mostly_words = 2 * sum(map(looks_numeric, cells)) <= len(cells)
-        return len(known), min(len(cells), usual) if known or mostly_words else 0
+        half_split = sheet.separator == "," and any(";" in cell or "\t" in cell for cell in cells)
+        is_possible = known or (mostly_words and not half_split)
+        return len(known), min(len(cells), usual) if is_possible else 0
 
     best = max(rows, key=fit)
     return fit(best), best
@@ -167,4 +169,6 @@ def _body(sheet: Sheet, header_row: int, header: list[str], source: str) -> list
         rows.append((number, cells))
     if problems:
         raise DataError(source, problems)
+    while rows and _SUMMARY.fullmatch(next(filter(None, rows[-1][1]), "")):
+        rows.pop()
     return rows

@@ -15,6 +15,7 @@ from catloop.arrays import Floats, Ints
 
 INLIER, LEFT_OUT = 0.0, 2.0  # outliers are on side +1 or -1
 GUESSES = 8
+SMALLEST_THRESHOLD = 1e-7  # below it, the fit is that of least absolute deviations
 
 
 class Fit(NamedTuple):
@@ -122,7 +123,7 @@ def solve(fit: Fit, design: Floats, y: Floats, epsilon: float, skipped: tuple[in
                 edge * base / closing > change_at
             ):
                 change_at, changing, new_side = edge * base / closing, i, edge - side
-        if change_at < 1e-11:
+        if change_at < SMALLEST_THRESHOLD:
             return best if best < np.inf else 0.0
         if change_at <= best < np.inf:
             return best
@@ -134,7 +135,7 @@ def solve(fit: Fit, design: Floats, y: Floats, epsilon: float, skipped: tuple[in
 def _settle(fit: Fit, design: Floats, y: Floats, epsilon: float) -> float:
     for _ in range(GUESSES):
         threshold = _threshold(fit, design, y, epsilon)
-        if not 1e-7 < threshold < np.inf:
+        if not SMALLEST_THRESHOLD < threshold < np.inf:
             break
         settled = True
         for i in range(len(y)):
