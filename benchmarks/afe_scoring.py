@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from sklearn.linear_model import HuberRegressor
 from sklearn.model_selection import LeaveOneOut
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import afe_data, header, row, timed
@@ -16,7 +16,7 @@ SUBSETS, REPEATS = 5, 50
 
 
 def scikit_learn_score(features, y, epsilon=1.0):
-    peer, features = HuberRegressor(epsilon=epsilon, max_iter=5000), scale(features)
+    peer, features = HuberRegressor(epsilon=epsilon, max_iter=5000), StandardScaler().fit_transform(features)
     with warnings.catch_warnings(action="ignore"):
         errors = [
             peer.fit(features[a], y[a]).predict(features[b]) - y[b]
