@@ -16,7 +16,10 @@ SUBSETS, REPEATS = 5, 50
 
 
 def scikit_learn_score(features, y, epsilon=1.0):
-    peer, features = HuberRegressor(epsilon=epsilon, max_iter=5000), StandardScaler().fit_transform(features)
+    peer, features = (
+        HuberRegressor(epsilon=epsilon, max_iter=5000),
+        StandardScaler().fit_transform(features),
+    )
     with warnings.catch_warnings(action="ignore"):
         errors = [
             peer.fit(features[a], y[a]).predict(features[b]) - y[b]

@@ -20,7 +20,11 @@ from baybe.utils.random import set_random_seed
 def replay(pool, goal, seed):
     *inputs, objective = pool
     parameters = [
-        (NumericalDiscreteParameter if pd.api.types.is_numeric_dtype(pool[name]) else CategoricalParameter)(name, pool[name].unique().tolist())
+        (
+            NumericalDiscreteParameter
+            if pd.api.types.is_numeric_dtype(pool[name])
+            else CategoricalParameter
+        )(name, pool[name].unique().tolist())
         for name in inputs
     ]
     set_random_seed(seed)

@@ -1,7 +1,10 @@
 """Run independent pieces of numerical work on all cores."""
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -10,6 +13,8 @@ from catloop.progress import track
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_is_worker = ContextVar("is_worker", default=False)
+
 
 @cache
 def _thread_pools() -> Any:
@@ -17,6 +22,18 @@ def _thread_pools() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    with nullcontext() if _is_worker.get() else _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+def _become_worker() -> None:
+    _is_worker.set(True)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
 
 
 def run_all(
@@ -28,10 +45,16 @@ def run_all(
     """Return the results in order. They do not depend on the number of threads."""
     from joblib import effective_n_jobs
 
-    pool = ThreadPoolExecutor(effective_n_jobs(n_jobs))
+    if _is_worker.get() or n_jobs == 1 or len(items) == 1:
+        return [work(item) for item in (track(items, len(items), label) if label else items)]
+    torch = sys.modules.get("torch")
+    threads = torch.get_num_threads() if torch else 0
+    pool = ThreadPoolExecutor(effective_n_jobs(n_jobs), initializer=_become_worker)
     try:
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             results = pool.map(work, items)
             return list(track(results, len(items), label) if label else results)
     finally:
         pool.shutdown(cancel_futures=True)
+        if torch:
+            torch.set_num_threads(threads)

@@ -119,6 +119,15 @@ class Points:
         mixed = (bits ^ (bits >> 32)) * odd[0]
         return np.asarray((mixed ^ (mixed >> 29)) @ odd[1])
 
+    def materials(self) -> Ints:
+        """Like `groups`, but whatever the conditions; without compositions, the same."""
+        alike = Points(self.schema, self.amounts, self.conditions[:, :0])
+        return (alike if self.schema.components else self).groups()
+
+    def crossed(self, settings: "Points", materials: Ints, chosen: Ints) -> "Points":
+        """These rows' amounts, each with the conditions of a row of `settings`."""
+        return Points(settings.schema, self.amounts[materials], settings.conditions[chosen])
+
     def groups(self) -> Ints:
         """Number the distinct candidates in order, so that replicates can be held out together."""
         _, first, group = np.unique(self.keys(np.float32), return_index=True, return_inverse=True)

@@ -2,7 +2,8 @@
 # requires-python = ">=3.11"
 # dependencies = ["mendeleev==1.4.0", "matminer==0.10.1", "pymatgen", "scikit-learn"]
 # ///
-"""Write catloop/features/elements.csv: 58 properties of H to Pu under XenonPy's names.
+"""Write the tables of H to Pu in catloop/features: 58 properties under XenonPy's names, and
+the periodic-table and pymatgen descriptor sets.
 
 matminer needs pandas 2, so run this in an environment of its own:
 `uv run --no-project scripts/make_element_table.py`.
@@ -18,7 +19,7 @@ from mendeleev.fetch import fetch_table
 from pymatgen.core import Element
 from sklearn.impute import KNNImputer
 
-TARGET = Path(__file__).parents[1] / "catloop" / "features" / "elements.csv"
+FOLDER = Path(__file__).parents[1] / "catloop" / "features"
 LAST_ATOMIC_NUMBER = 94
 
 # Each property takes its first source that has a value; "* n" converts the unit.
@@ -82,9 +83,32 @@ SOURCES = {
     "sound_velocity": "pymatgen.velocity_of_sound",
     "Polarizability": "magpie.Polarizability",
 }
+PERIODIC = {
+    "atomic_mass": "mendeleev.atomic_weight",
+    "electrons": "mendeleev.atomic_number",
+    "outer_electrons": "mendeleev.outer_electrons",
+    "atomic_radius": "mendeleev.atomic_radius",
+    "ionic_radius": "pymatgen.average_ionic_radius",
+    "ionization_energy": "pymatgen.ionization_energy",
+    "electronegativity": "mendeleev.en_pauling",
+    "work_function": "mendeleev.en_miedema",  # Miedema's adjusted work function
+    "surface_energy": "mendeleev.surface_energy",
+}
+PYMATGEN = {
+    name: f"pymatgen.{name}"
+    for name in (
+        *("atomic_mass", "atomic_orbitals", "atomic_radius", "boiling_point", "density_of_solid"),
+        *("liquid_range", "melting_point", "molar_volume", "thermal_conductivity", "X"),
+    )
+}
 
 
-def collect() -> pd.DataFrame:
+def from_pymatgen(symbol: str, name: str) -> float | None:
+    value = getattr(Element(symbol), name)
+    return max(value.values()) if isinstance(value, dict) else value  # the highest orbital
+
+
+def collect(sources_by_column: dict[str, str]) -> pd.DataFrame:
     mendeleev = fetch_table("elements").set_index("symbol").iloc[:LAST_ATOMIC_NUMBER]
     symbols = mendeleev.index
     magpie = MagpieData(impute_nan=False).all_elemental_props
@@ -93,13 +117,20 @@ def collect() -> pd.DataFrame:
     mendeleev["atomic_volume"] = (mendeleev["atomic_weight"] / mendeleev["density"]).where(
         condensed, [Element(symbol).molar_volume for symbol in symbols]
     )
+    mendeleev["outer_electrons"] = [
+        sum(count for shell, _, count in Element(x).full_electronic_structure if shell == period)
+        for x, period in mendeleev["period"].items()
+    ]
+    # Skapski's estimate, in J/m²: a sixth of the heat of vaporisation over a mole's surface.
+    area = 6.022e23 ** (1 / 3) * (mendeleev["atomic_volume"] * 1e-6) ** (2 / 3)
+    mendeleev["surface_energy"] = 1000 * mendeleev["evaporation_heat"] / 6 / area
     readers = {
         "mendeleev": lambda name: mendeleev[name],
         "magpie": lambda name: [magpie[name].get(symbol) for symbol in symbols],
-        "pymatgen": lambda name: [getattr(Element(symbol), name) for symbol in symbols],
+        "pymatgen": lambda name: [from_pymatgen(symbol, name) for symbol in symbols],
     }
-    table = pd.DataFrame(np.nan, index=symbols.rename("element"), columns=list(SOURCES))
-    for column, sources in SOURCES.items():
+    table = pd.DataFrame(np.nan, index=symbols.rename("element"), columns=list(sources_by_column))
+    for column, sources in sources_by_column.items():
         for source in sources.split(", "):
             path, _, factor = source.partition(" * ")
             library, name = path.split(".")
@@ -117,6 +148,9 @@ def fill_gaps(table: pd.DataFrame) -> pd.DataFrame:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # pymatgen warns about each gap
-    collected = collect()
-    fill_gaps(collected).to_csv(TARGET, float_format="%.6g", lineterminator="\n")
-    print(f"Wrote {TARGET}; filled {collected.isna().sum().sum()} of {collected.size} values.")
+    for name, sources in (("elements", SOURCES), ("periodic", PERIODIC), ("pymatgen", PYMATGEN)):
+        collected = collect(sources)
+        fill_gaps(collected).to_csv(
+            FOLDER / f"{name}.csv", float_format="%.6g", lineterminator="\n"
+        )
+        print(f"{name}.csv: filled {collected.isna().sum().sum()} of {collected.size} values.")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -84,3 +85,18 @@ def make_on_each_store(request, tmp_path):
     if request.param == "sqlite":
         return make
     return partial(make, store={"url": request.getfixturevalue("postgres_url")})
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-quic"]
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
+        page, outside = browser.new_page(viewport={"width": 1200, "height": 900}), []
+        page.route(
+            lambda url: "//127.0.0.1:" not in url,
+            lambda x: (outside.append(x.request.url), x.abort()),
+        )
+        yield page
+        browser.close()
+    assert outside == []

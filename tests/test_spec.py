@@ -26,7 +26,7 @@ MIXTURES = {"kind": "mixtures", "elements": ["Ni", "Fe"]}
         ({"agent": {"threshold": 1}}, "applies only to"),
         (
             {"agent": {}, "space": MIXTURES | {"elements": ["Ni", "fe"]}},
-            'has no "fe". Did you mean "Fe"',
+            'no element "fe". Did you mean "Fe"',
         ),
         ({"space": {"kind": "mixture"}}, 'Did you mean "mixtures"'),
         ({"space": MIXTURES | {"step": 0.3}}, "must divide 1 evenly"),
@@ -42,6 +42,9 @@ MIXTURES = {"kind": "mixtures", "elements": ["Ni", "Fe"]}
         ({"batch": {"size": 2, "retests": 2}}, "size includes the retests"),
         ({"batch": {"shared": ["T"]}}, '"T" is not a condition'),
         ({"batch": {"references": [{"Nii": 1}]}}, 'Did you mean "Ni"'),
+        ({"agent": {"gp": {"transfer": {"fiel": "x"}}}}, 'Did you mean "file"'),
+        ({"agent": {"objectives": {"yy": {}}}}, 'Did you mean "y"'),
+        ({"space": MIXTURES | {"constraints": {"ban": ["Nii"]}}}, 'Did you mean "Ni"'),
         ({"instrument": {"kind": "replay"}}, "needs a file"),
     ],
 )
@@ -49,14 +52,6 @@ def test_mistakes_are_named_before_anything_is_stored(make, tmp_path, sections, 
     with pytest.raises(SpecError, match=f"(?s){message}"):
         make(**sections)
     assert not (tmp_path / "campaign/campaign.db").exists()
-
-
-def test_auto_means_afe_for_compositions_and_trees_otherwise(make, tmp_path):
-    assert make(agent={}).setup.agent.name == "afe"
-    (tmp_path / "pool.csv").write_text("a,b\n1,2\n")
-    assert (
-        make(agent={}, space={"kind": "table", "file": "../pool.csv"}).setup.agent.name == "trees"
-    )
 
 
 @pytest.mark.parametrize("name", templates.names())

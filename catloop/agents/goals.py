@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from catloop.agents.model import Posterior
+from catloop.agents.model import Bounds, Posterior
 from catloop.arrays import Bools, Floats
 
 
@@ -14,6 +14,10 @@ from catloop.arrays import Bools, Floats
 class Goal:
     aim: Literal["max", "min"] | float | None
     limits: tuple[float, float] = (-math.inf, math.inf)
+
+    @property
+    def is_limited(self) -> bool:
+        return self.limits != (-math.inf, math.inf)
 
     def merit(self, values: Floats) -> Floats:
         """Larger is better."""
@@ -27,8 +31,7 @@ class Goal:
 
     def within_limits(self, values: Floats) -> Bools:
         """A missing value meets no limit, but passes where there is none."""
-        unlimited = self.limits == (-math.inf, math.inf)
-        return unlimited | ((self.limits[0] <= values) & (values <= self.limits[1]))
+        return (not self.is_limited) | ((self.limits[0] <= values) & (values <= self.limits[1]))
 
     def log_chance_within_limits(self, posterior: Posterior) -> Floats:
         return _log_chance_between(posterior, *self.limits)
@@ -41,6 +44,28 @@ class Goal:
             return _log_chance_between(posterior, self.aim - reach, self.aim + reach)
         return np.asarray(log_ndtr((self.merit(posterior.mean) - best_merit) / posterior.spread))
 
+    def kindest_mean(self, bounds: Bounds) -> Floats:
+        if isinstance(self.aim, float | int):
+            return np.clip(self.aim, bounds.low.mean, bounds.high.mean)
+        return bounds.low.mean if self.aim == "min" else bounds.high.mean
+
+    def ceiling_within_limits(self, bounds: Bounds) -> Floats:
+        """This and the next two are never below what any posterior within the bounds gives."""
+        margin = np.minimum(bounds.high.mean - self.limits[0], self.limits[1] - bounds.low.mean)
+        return _ceiling_of_chance(margin, bounds)
+
+    def ceiling_of_improving(self, bounds: Bounds, best_merit: float) -> Floats:
+        return _ceiling_of_chance(self._kindest_gain(bounds, best_merit), bounds)
+
+    def ceiling_of_improvement(self, bounds: Bounds, best_merit: float) -> Floats:
+        spread = bounds.high.spread
+        return np.log(spread) + _log_ramp(self._kindest_gain(bounds, best_merit) / spread)
+
+    def _kindest_gain(self, bounds: Bounds, best_merit: float) -> Floats:
+        has_target = isinstance(self.aim, float | int)
+        to_beat = -_reach(bounds.high, best_merit) if has_target else best_merit
+        return self.merit(self.kindest_mean(bounds)) - to_beat
+
     def log_expected_improvement(self, posterior: Posterior, best_merit: float) -> Floats:
         merit, spread = self.merit(posterior.mean), posterior.spread
         if not isinstance(self.aim, float | int):
@@ -50,6 +75,12 @@ class Goal:
         rise, peak, fall = (_log_ramp((merit + shift) / spread) for shift in (reach, 0, -reach))
         tent = 1 - 2 * np.exp(peak - rise) + np.exp(fall - rise)
         return np.asarray(np.log(spread) + rise + np.log(np.maximum(tent, 1e-300)))
+
+
+def _ceiling_of_chance(margin: Floats, bounds: Bounds) -> Floats:
+    from scipy.special import log_ndtr
+
+    return log_ndtr(margin / np.where(margin > 0, bounds.low.spread, bounds.high.spread))
 
 
 def _reach(posterior: Posterior, best_merit: float) -> Floats:

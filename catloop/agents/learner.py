@@ -1,19 +1,20 @@
 """A model together with the calibration of its errors: what a campaign predicts with."""
 
 import math
-from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import astuple, dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from catloop.agents.model import Arrays, HoldsOut, Model, Saves
+from catloop.agents.model import Arrays, Blends, Bounds, HoldsOut, Model, Saves
 from catloop.agents.validation import (
+    FOLDS,
     Calibration,
     Prediction,
     cross_predict,
-    cross_validate,
     folds_of,
+    held_out_posterior,
 )
 from catloop.arrays import Floats
 from catloop.points import Points
@@ -33,8 +34,15 @@ class Learner:
     calibration: Calibration
     bounds: tuple[float, float]
 
+    @property
+    def beats_the_median(self) -> bool:
+        return bool(self.calibration.skill > 0)
+
     def predict(self, points: Points) -> Prediction:
         return self.calibration.apply(self.model.predict(points), self.bounds)
+
+    def calibrated(self, bounds: Bounds) -> Bounds:
+        return Bounds(*(self.calibration.posterior(each, self.bounds) for each in bounds))
 
     def arrays(self) -> Arrays:
         saved = self.model.save() if isinstance(self.model, Saves) else {}
@@ -51,17 +59,28 @@ class Task:
     y: Floats
     bounds: tuple[float, float] = (-math.inf, math.inf)
     seed: int = 0
+    frozen: Mapping[str, Floats] = field(
+        default_factory=dict
+    )  # a blend's members' past predictions
+
+    def _model(self) -> Model:
+        model = self.new_model()
+        if isinstance(model, Blends):
+            model.remember(self.frozen)
+        return model
 
     def learn(self) -> Learner:
-        model = self.new_model()
+        model = self._model()
         model.fit(self.points, self.y)
         held_out = model.held_out() if isinstance(model, HoldsOut) else None
-        held_out = held_out or cross_validate(self.new_model, self.points, self.y, self.seed)
+        held_out = held_out or held_out_posterior(
+            self.new_model, self.points, self.y, folds_of(self.points.groups(), FOLDS, self.seed)
+        )
         held_out = held_out._replace(mean=np.clip(held_out.mean, *self.bounds))
         return Learner(model, Calibration.fit(held_out, self.y), self.bounds)
 
     def restore(self, arrays: Arrays) -> Learner:
-        model = self.new_model()
+        model = self._model()
         if isinstance(model, Saves):
             model.load(within(arrays, "model."))
         else:
@@ -75,7 +94,7 @@ class Task:
             learner = Task(self.new_model, train, y, self.bounds, self.seed).learn()
             return *learner.predict(test), np.full(len(test), np.median(y))
 
-        split = folds_of(self.points, folds, self.seed)
+        split = folds_of(self.points.groups(), folds, self.seed)
         mean, _, low, high, median = cross_predict(
             predict, self.points, self.y, split, "Validating"
         )

@@ -1,16 +1,19 @@
 """What a model must do, and what more it may offer."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
-from catloop.arrays import Floats
+from catloop.arrays import Bools, Floats
 from catloop.points import Points, Schema
 
 Arrays = dict[str, NDArray[Any]]
+
+SourceReader = Callable[[], tuple[Points, Floats]]  # gives the table that is transferred from
 
 
 class Posterior(NamedTuple):
@@ -28,8 +31,10 @@ class Model(ABC):
     class Options:
         """The keys of [agent.<name>] in campaign.toml."""
 
-    def __init__(self, options: Any, seed: int = 0, folder: Path = Path()) -> None:
-        self.options, self.seed, self.folder = options, seed, folder
+    def __init__(
+        self, options: Any, seed: int = 0, folder: Path = Path(), source: SourceReader | None = None
+    ) -> None:
+        self.options, self.seed, self.folder, self.source = options, seed, folder, source
 
     def check(self, schema: Schema) -> None:  # noqa: B027
         """Raise a CatloopError if the model cannot learn from these inputs."""
@@ -67,3 +72,62 @@ class Saves(Protocol):
     def save(self) -> Arrays: ...
 
     def load(self, arrays: Arrays) -> None: ...
+
+
+@runtime_checkable
+class HasDomain(Protocol):
+    def excess_distance(self, points: Points) -> Floats:
+        """How far outside the model's applicability domain each row lies; 0 inside it."""
+
+
+class Covariance(NamedTuple):
+    variances: Floats
+    column: Callable[[int], Floats]  # of every row with this one
+
+
+@runtime_checkable
+class Covaries(Protocol):
+    def covariance(self, points: Points) -> Covariance:
+        """Of the true values, in any unit: it tells what one result would say about another."""
+
+
+class Bounds(NamedTuple):
+    """Limits on a posterior: `low.mean` to `high.mean`, and likewise for the spread."""
+
+    low: Posterior
+    high: Posterior
+
+
+class Enclosure(Protocol):
+    @property
+    def bounds(self) -> Bounds:
+        """Settings by materials."""
+
+    def narrow(self, wanted: Bools) -> bool:
+        """Tighten the bounds of these candidates, at a cost. False if no further step is left."""
+
+
+@runtime_checkable
+class Encloses(Protocol):
+    can_enclose: bool
+
+    def enclose(self, materials: Points, settings: Points) -> Enclosure:
+        """Bound the predictions for these similar materials under each of these settings."""
+
+
+@runtime_checkable
+class Blends(Protocol):
+    """Its members' predictions are frozen too, and shown to it again beside the results."""
+
+    def member_means(self, points: Points) -> dict[str, Floats]: ...
+
+    def remember(self, frozen: Mapping[str, Floats]) -> None:
+        """Called before `fit`, with a value or NaN for each of its rows."""
+
+    def reliance(self) -> str: ...
+
+
+@runtime_checkable
+class Weighs(Protocol):
+    def importances(self) -> dict[str, float]:
+        """Each input's share, the largest first."""

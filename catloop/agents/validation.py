@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from catloop.agents.model import Model, Posterior
-from catloop.arrays import Floats, Ints
+from catloop.arrays import Bools, Floats, Ints
+from catloop.parallel import run_all
 from catloop.points import Points
-from catloop.progress import reported_to, track
 
 FOLDS = 5
+MOST_ROWS_SIDE_BY_SIDE = 3_000  # with more, folds take turns to save memory
 COVERAGE = 0.9
 NORMAL_HALF_WIDTH = 1.6448536  # of a 90% interval, in standard deviations
 
@@ -26,12 +27,20 @@ class Prediction(NamedTuple):
     high: Floats
 
 
-def folds_of(points: Points, count: int, seed: int) -> list[Ints]:
-    """Each fold's rows. Replicates share a fold."""
-    groups = points.groups()
+def folds_of(groups: Ints, count: int, seed: int) -> list[Ints]:
+    """Each fold's rows. A group's rows share a fold."""
     count = min(count, groups.max() + 1)
     fold = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % count
     return [np.flatnonzero(fold == number) for number in range(count)]
+
+
+def unseen_rows(groups: Ints, members: int, rng: np.random.Generator) -> Bools:
+    """Members by rows: each member of an ensemble does without one fold of the groups."""
+    unseen, distinct = np.zeros((members, len(groups)), dtype=bool), groups.max() + 1
+    for first in range(0, members if distinct >= FOLDS else 0, FOLDS):
+        fold = rng.permutation(distinct)[groups] % FOLDS
+        unseen[first : first + FOLDS] = fold == np.arange(min(FOLDS, members - first))[:, None]
+    return unseen
 
 
 def cross_predict(
@@ -42,23 +51,23 @@ def cross_predict(
     label: str,
 ) -> Floats:
     """Call predict(training points, their results, test points) for each fold; join the parts."""
-    parts = []
-    for test in track(folds, len(folds), label):
+
+    def fold(test: Ints) -> Floats:
         train = np.delete(np.arange(len(y)), test)
-        with reported_to(None):
-            parts.append(np.array(predict(points[train], y[train], points[test])))
+        return np.array(predict(points[train], y[train], points[test]))
+
+    parts = run_all(fold, folds, label, n_jobs=-1 if len(y) <= MOST_ROWS_SIDE_BY_SIDE else 1)
     return np.concatenate(parts, axis=1)[:, np.argsort(np.concatenate(folds))]
 
 
-def cross_validate(
-    new_model: Callable[[], Model], points: Points, y: Floats, seed: int
+def held_out_posterior(
+    new_model: Callable[[], Model], points: Points, y: Floats, folds: list[Ints]
 ) -> Posterior:
     def predict(train: Points, results: Floats, test: Points) -> Posterior:
         model = new_model()
         model.fit(train, results)
         return model.predict(test)
 
-    folds = folds_of(points, FOLDS, seed)
     return Posterior(*cross_predict(predict, points, y, folds, "Measuring held-out errors"))
 
 
@@ -68,6 +77,7 @@ class Calibration:
 
     floor: float
     stretch: float
+    skill: float = 1.0  # the share of the median's held-out error that the model removes
 
     @classmethod
     def fit(cls, held_out: Posterior, y: Floats) -> "Calibration":
@@ -76,12 +86,24 @@ class Calibration:
         ratios = np.sort(errors / np.hypot(held_out.spread, floor))
         rank = min(math.ceil(COVERAGE * (len(y) + 1)), len(y))  # split conformal prediction
         # Where nine results in ten are the same, that rank alone would promise no error at all.
-        return cls(floor, max(float(ratios[rank - 1]), 1.0) / NORMAL_HALF_WIDTH)
+        stretch = max(float(ratios[rank - 1]), 1.0) / NORMAL_HALF_WIDTH
+        return cls(floor, stretch, 1 - floor / max(_error_of_the_median(y), 1e-300))
 
-    def apply(self, posterior: Posterior, bounds: tuple[float, float]) -> Prediction:
-        mean = np.clip(posterior.mean, *bounds)
-        std = self.stretch * np.hypot(posterior.spread, self.floor)
+    def posterior(self, raw: Posterior, bounds: tuple[float, float]) -> Posterior:
+        """Both parts rise with the raw ones, so limits on those carry over."""
+        spread = self.stretch * np.sqrt(np.square(raw.spread) + self.floor**2)
+        return Posterior(np.clip(raw.mean, *bounds), spread)
+
+    def apply(self, raw: Posterior, bounds: tuple[float, float]) -> Prediction:
+        mean, std = self.posterior(raw, bounds)
         low, high = np.clip(
             [mean - NORMAL_HALF_WIDTH * std, mean + NORMAL_HALF_WIDTH * std], *bounds
         )
         return Prediction(mean, std, low, high)
+
+
+def _error_of_the_median(y: Floats) -> float:
+    """Left out, a result moves the median half a rank away from itself."""
+    ordered, middle = np.sort(y), (len(y) - 1) / 2
+    others = np.where(np.arange(len(y)) < middle, middle + 0.5, middle - 0.5)
+    return float(np.abs(ordered - np.interp(others, np.arange(len(y)), ordered)).mean())

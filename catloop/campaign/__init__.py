@@ -7,7 +7,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from catloop.campaign import approval, backup, ingesting, log, predicting, views, withdrawing
+from catloop.campaign import (
+    approval,
+    backtesting,
+    backup,
+    comparing,
+    ingesting,
+    log,
+    predicting,
+    views,
+    withdrawing,
+)
 from catloop.campaign.approval import Who
 from catloop.campaign.history import History
 from catloop.campaign.ingesting import IngestReport
@@ -188,6 +198,35 @@ class Campaign:
     def validate(self, folds: int = 5) -> dict[str, dict[str, Any]]:
         """Each objective's held-out error, with all fitting repeated inside each fold."""
         return predicting.validate(self.history(), folds)
+
+    def compare(self, folds: int = 5, models: Sequence[str] = ()) -> dict[str, dict[str, Any]]:
+        """Rank models, descriptor sets and transfer methods by double cross-validation."""
+        return comparing.compare(self.history(), folds, models)
+
+    def backtest(
+        self,
+        table: Rows | None = None,
+        *,
+        agents: Sequence[str] = (),
+        seeds: int = 10,
+        experiments: int | None = None,
+        batch: int | None = None,
+    ) -> dict[str, Any]:
+        """Replay this campaign's results, or a measured table, with each "model/rule" given."""
+        source = None if table is None else Source.of(table)
+        return backtesting.backtest(self.history(), source, agents, seeds, experiments, batch)
+
+    def rank(self, top: int = 20, pareto: bool = False) -> DataFrame:
+        """The untried candidates most likely to improve on the best, or their Pareto front.
+
+        `attrs["note"]` says so if the space was too large to scan whole.
+        """
+        from pandas import DataFrame
+
+        columns, note = predicting.rank(self.history(), top, pareto)
+        frame = DataFrame(columns)
+        frame.attrs["note"] = note
+        return frame
 
     def log(self) -> list[dict[str, Any]]:
         return log.log(self.setup)

@@ -7,6 +7,7 @@ from typing import Any
 
 from catloop.campaign.setup import INBOX, Setup
 from catloop.errors import StateError
+from catloop.features.materials_project import CACHE
 from catloop.instruments.instrument import OUTBOX
 from catloop.spec import FILE_NAME
 
@@ -29,6 +30,8 @@ def backup(setup: Setup, target: Path) -> None:
             shutil.copytree(setup.folder / name, copy / name)
         settings = tomlkit.parse((setup.folder / FILE_NAME).read_text(encoding="utf-8-sig"))
         settings.pop("store", None)
+        for cache in setup.folder.glob(CACHE):
+            shutil.copy2(cache, copy)
         renamed = {}
         for number, (name, path) in enumerate(setup.files_named_in(*setup.options).items()):
             inside = not Path(name).is_absolute() and ".." not in Path(name).parts

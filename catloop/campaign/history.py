@@ -54,6 +54,10 @@ class History:
         return [x for x in self.record.samples.values() if x.status == Status.MEASURED]
 
     @cached_property
+    def failed(self) -> list[Sample]:
+        return [x for x in self.record.samples.values() if x.status == Status.FAILED]
+
+    @cached_property
     def pending(self) -> list[Sample]:
         return [x for x in self.record.samples.values() if x.status in PENDING]
 
@@ -114,7 +118,7 @@ class History:
 
     @cached_property
     def exhausted(self) -> bool:
-        size = self.allowed.size
+        size = self.allowed.size if self.allowed.family.is_counted else np.inf
         return (
             len(self.taken) >= size
             and sum(self.record.candidate(x) in self.allowed for x in self.taken) >= size
@@ -126,12 +130,16 @@ class History:
         spent = sum(x.status != Status.REJECTED for x in self.record.samples.values())
         return (self.setup.spec.stop.experiments or np.inf) - spent
 
+    @property
+    def counted_batches(self) -> list[Batch]:
+        withdrawn = (BatchState.REJECTED, BatchState.RECALLING, BatchState.RECALLED)
+        return [x for x in self.record.batches.values() if x.state not in withdrawn]
+
     @cached_property
     def stop_reason(self) -> str | None:
         """Why no further batch will be proposed."""
         stop, lead = self.setup.spec.stop, self.setup.spec.lead
-        withdrawn = (BatchState.REJECTED, BatchState.RECALLING, BatchState.RECALLED)
-        batches = [x for x in self.record.batches.values() if x.state not in withdrawn]
+        batches = self.counted_batches
         if stop.cycles and len(batches) >= stop.cycles:
             return f"all {stop.cycles} cycles have been proposed"
         if self.budget_left <= 0:

@@ -8,7 +8,8 @@ from importlib.metadata import version
 import numpy as np
 
 from catloop.agents.learner import Learner, Task, within
-from catloop.agents.model import Arrays
+from catloop.agents.model import Arrays, Blends
+from catloop.arrays import Floats, Ints
 from catloop.campaign.history import History
 from catloop.campaign.setup import Setup
 from catloop.candidates import digest
@@ -26,6 +27,10 @@ class Models:
     fit_id: int
     schema: Schema
     learners: dict[str, Learner]  # of the objectives that have enough results
+
+    @property
+    def outlook(self) -> list[str]:
+        return list(filter(None, (_outlook(*item) for item in self.learners.items())))
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,21 @@ class Training:
             if len(rows) >= FEWEST_RESULTS and len(np.unique(keys[rows])) >= FEWEST_CANDIDATES:
                 bounds = setup.spec.objectives[name].range
                 tasks[name] = Task(
-                    setup.agent.new_model, self.points[rows], y[rows], bounds, setup.spec.seed
+                    setup.agent.recipes[name],
+                    self.points[rows],
+                    y[rows],
+                    bounds,
+                    setup.spec.seed,
+                    self._frozen(name, rows),
                 )
         return tasks
+
+    def _frozen(self, name: str, rows: Ints) -> dict[str, Floats]:
+        found: dict[str, Floats] = {}
+        for place, row in enumerate(rows):
+            for member, mean in self.history.measured[row].member_predictions.get(name, {}).items():
+                found.setdefault(member, np.full(len(rows), np.nan))[place] = mean
+        return found
 
     @property
     def is_possible(self) -> bool:
@@ -80,11 +97,18 @@ class Training:
     def _key(self) -> str:
         setup = self.history.setup
         data = [
-            [name, task.bounds, file_hash(task.points.keys().tobytes() + task.y.tobytes())]
+            [
+                name,
+                task.bounds,
+                file_hash(
+                    task.points.keys().tobytes()
+                    + np.array([task.y, *task.frozen.values()]).tobytes()
+                ),
+            ]
             for name, task in self.tasks.items()
         ]
         agent = [
-            setup.agent.name,
+            [recipe.name for recipe in setup.agent.recipes.values()],
             repr(setup.agent.options),
             setup.hashes_of_files(setup.agent.options),
         ]
@@ -116,6 +140,13 @@ class Training:
                 settings_id=setup.record_settings(ledger),
                 summary=summary,
             )
+
+
+def _outlook(name: str, learner: Learner) -> str:
+    """What the model relies on, and whether it has learned anything."""
+    lines = [f"relies on {learner.model.reliance()}"] if isinstance(learner.model, Blends) else []
+    lines += [] if learner.beats_the_median else ["does not yet beat predicting the median"]
+    return f"The model of {name} {' and '.join(lines)}." if lines else ""
 
 
 def overview_of(setup: Setup) -> Points:

@@ -7,16 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from catloop.agents.learner import Learner
+from catloop.agents.model import Blends
 from catloop.agents.selection.distances import neutral_coordinates, squared_distances
 from catloop.agents.selection.farthest import SpaceFilling
-from catloop.agents.selection.rule import Belief, Random, Situation
+from catloop.agents.selection.rule import OPEN_ENDED, Belief, Random, Rule, Situation, budget_ahead
 from catloop.arrays import Bools, Floats
 from catloop.campaign.history import History, Role
 from catloop.campaign.learning import Models, Training, overview_of
 from catloop.campaign.references import references
 from catloop.candidates import Candidate, Level
 from catloop.points import Points
-from catloop.spaces.scanning import Scan
+from catloop.spaces.scanning import Leaders, Scan
 from catloop.store.ledger import NewSample
 
 
@@ -68,10 +69,9 @@ class Planner:
             x: candidate.conditions[x] for x in self.spec.batch.shared if x in candidate.conditions
         }
 
-    def new(self, count: int) -> list[NewSample]:
+    def search(self, kind: type[Rule], top: int) -> tuple[Rule, Leaders, Points]:
+        """Scan the untried candidates. Return the rule, its `top` leaders and a shortlist."""
         history = self.history
-        if history.exhausted:
-            return []
         pending = self._points(map(history.made, history.pending))
         situation = Situation(
             self._beliefs(),
@@ -80,8 +80,9 @@ class Planner:
             self.overview,
             self.rng,
             self.spec.agent.threshold,
+            self._budget_ahead(),
+            self._points(map(history.made, history.failed)),
         )
-        kind = self.setup.agent.rule
         rule = kind(situation) if self.models or kind is Random else SpaceFilling(situation)
         taken = [x for x in map(history.record.candidate, history.taken) if x in history.allowed]
         taken_keys = self._points(taken).keys()
@@ -91,34 +92,45 @@ class Planner:
             fits = (np.isnan(wanted) | (points.conditions == wanted)).all(axis=1)
             return np.asarray(fits & ~np.isin(points.keys(), taken_keys))
 
-        scan = Scan(
-            history.allowed,
-            self.schema,
-            rule.score,
-            eligible,
-            rule.shortlist,
-            self.spec.agent.scan_limit,
-        )
-        shortlist = scan.shortlist(self.rng, rule.climbs)
+        scan = Scan(history.allowed, self.schema, rule, eligible, self.spec.agent.scan_limit)
+        leaders, shortlist = scan.run(self.rng, top)
         if not scan.exhaustive:
             self.note = (
                 f"The search was not exhaustive: it scored {scan.scored:,} of "
                 f"{history.allowed.size:,} candidates."
             )
+        return rule, leaders, shortlist
+
+    def new(self, count: int) -> list[NewSample]:
+        if self.history.exhausted:
+            return []
+        rule, _, shortlist = self.search(self.setup.agent.rule, count)
         picks = rule.choose(shortlist, min(count, len(shortlist))) if len(shortlist) else []
         candidates = shortlist[[pick.row for pick in picks]].candidates()
         return [
             NewSample(x, Role.NEW, pick.reason) for x, pick in zip(candidates, picks, strict=True)
         ]
 
+    def _budget_ahead(self) -> float:
+        stop, history = self.spec.stop, self.history
+        shares = (
+            [budget_ahead(history.budget_left - self.spec.batch.size, stop.experiments)]
+            if stop.experiments
+            else []
+        )
+        shares += (
+            [budget_ahead(stop.cycles - len(history.counted_batches) - 1, stop.cycles)]
+            if stop.cycles
+            else []
+        )
+        return min(shares, default=OPEN_ENDED)
+
     def _beliefs(self) -> list[Belief]:
-        beliefs = []
-        for name, learner in self.models.learners.items() if self.models else ():
-            goal, values = self.setup.goals[name], self.history.values[name]
-            # Until some sample meets the limits, any that does would be an improvement.
-            best = max(self.history.merits(name).max(), np.nanmin(goal.merit(values)))
-            beliefs.append(Belief(goal, learner, float(best), float(np.nanstd(values)) or 1.0))
-        return beliefs
+        history, learners = self.history, self.models.learners if self.models else {}
+        return [
+            Belief.of(self.setup.goals[name], learner, history.values[name], history.meets_limits)
+            for name, learner in learners.items()
+        ]
 
     def _references(self) -> list[NewSample]:
         return [
@@ -178,6 +190,12 @@ class Planner:
             for row, values in zip(rows, np.array(learner.predict(points)).T.tolist(), strict=True):
                 if known >= row.candidate.composition.keys():
                     row.predictions[name] = tuple(values)
+            means = learner.model.member_means(points) if isinstance(learner.model, Blends) else {}
+            for number, row in enumerate(rows):
+                if means and name in row.predictions:
+                    row.member_predictions[name] = {
+                        x: float(each[number]) for x, each in means.items()
+                    }
         if len(self.tested):
             anchors = neutral_coordinates(self.tested, self.overview)
             for row, own in zip(rows, neutral_coordinates(points, self.overview), strict=True):

@@ -4,13 +4,18 @@ from typing import Any
 
 import numpy as np
 
+from catloop.agents.model import HasDomain
+from catloop.agents.selection.acquisition import ParetoFront, ProbabilityOfImprovement
+from catloop.agents.selection.fronts import on_front
 from catloop.agents.validation import Prediction
 from catloop.arrays import Floats
 from catloop.campaign import quality
 from catloop.campaign.history import History
-from catloop.campaign.learning import Training
+from catloop.campaign.learning import Models, Training
+from catloop.campaign.planning import Planner
+from catloop.candidates import Candidate
 from catloop.errors import DataError, StateError
-from catloop.points import Points
+from catloop.points import Points, Schema
 from catloop.results.files import Source
 from catloop.results.reader import SUFFIXES
 
@@ -26,13 +31,33 @@ def predict(history: History, source: Source) -> dict[str, Any]:
         for name, levels in schema.conditions.items()
         for level in (levels or ())[len(models.schema.conditions[name] or ()) :]
     ]
-    if not models.learners[setup.spec.lead].model.knows_chemistry:
+    if not all(learner.model.knows_chemistry for learner in models.learners.values()):
         unseen += schema.components[len(models.schema.components) :]
     if unseen:
         raise DataError(
             source.name, f"the {setup.agent.name} model knows nothing of {', '.join(unseen)}."
         )
-    points = Points.of(candidates, schema)
+    return _columns(history, models, candidates, schema)
+
+
+def rank(history: History, top: int, pareto: bool) -> tuple[dict[str, Any], str]:
+    """The best untried candidates by the sum of log PI, or its front; and a note if not exact."""
+    models = Training(history).models()
+    planner = Planner(history, models, 0)
+    leaders = planner.search(ParetoFront if pareto else ProbabilityOfImprovement, top)[1]
+    rows = np.flatnonzero(on_front(leaders.parts) if pareto else np.ones(len(leaders.points)))
+    columns = _columns(history, models, leaders.points[rows].candidates(), models.schema)
+    aimed = [name for name in models.learners if history.setup.goals[name].aim is not None]
+    columns |= {
+        f"{name}_log_pi": part[rows] for name, part in zip(aimed, leaders.parts, strict=False)
+    }
+    return columns | {"log_pi": leaders.parts[:, rows].sum(axis=0)}, planner.note
+
+
+def _columns(
+    history: History, models: Models, candidates: list[Candidate], schema: Schema
+) -> dict[str, Any]:
+    setup, points = history.setup, Points.of(candidates, schema)
     columns: dict[str, Any] = dict(zip(schema.components, points.amounts.T, strict=True))
     columns |= {name: [each.conditions[name] for each in candidates] for name in schema.conditions}
     unknown: Floats = np.full(len(points), np.nan)
@@ -40,6 +65,8 @@ def predict(history: History, source: Source) -> dict[str, Any]:
         learner = models.learners.get(name) if len(points) else None
         found = learner.predict(points) if learner else Prediction(*[unknown] * 4)
         columns |= {name + suffix: values for suffix, values in zip(SUFFIXES, found, strict=False)}
+        if learner and isinstance(learner.model, HasDomain):
+            columns[f"{name}_in_domain"] = learner.model.excess_distance(points) == 0
     return columns
 
 
@@ -51,7 +78,7 @@ def validate(history: History, folds: int) -> dict[str, dict[str, Any]]:
     return {
         name: task.validate(folds)._asdict()
         | {
-            "model": history.setup.agent.name,
+            "model": history.setup.agent.recipes[name].name,
             "description": learners[name].model.describe(),
             "noise": quality.noise(history, name),
             "track_record": quality.track_record(history, name),

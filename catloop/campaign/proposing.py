@@ -34,6 +34,7 @@ def propose(history: History, models: Models | None) -> list[str]:
     rows = planner.annotate(planner.batch(int(min(setup.spec.batch.size, history.budget_left))))
     if not rows:
         return []
+    notes = [*(models.outlook if models else []), *filter(None, [planner.note])]
     correlation = agreement(history, models.fit_id) if models else None
     with setup.store.write() as ledger:
         now = History(setup, ledger.record)
@@ -44,11 +45,11 @@ def propose(history: History, models: Models | None) -> list[str]:
             fit_id=models.fit_id if models else None,
             last_measurement_id=history.record.last_measurement_id,
             agreement=correlation,
-            note=planner.note,
+            note=" ".join(notes),
         )
         rows = _still_wanted(rows, now)
         add_rows(ledger, now, batch, rows, models)
-    return [f"Proposed batch {cycle}: {len(rows)} samples.", *filter(None, [planner.note])]
+    return [f"Proposed batch {cycle}: {len(rows)} samples.", *notes]
 
 
 def refill(history: History, models: Models | None, cycle: int) -> list[str]:

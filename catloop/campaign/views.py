@@ -138,9 +138,10 @@ def status(history: History) -> dict[str, Any]:
     return {
         "campaign": record.code,
         "candidates": history.setup.space.size,
+        "candidates_estimated": not history.setup.space.family.is_counted,
         "measured": len(history.measured),
         "pending": len(history.pending),
-        "failed": sum(sample.status == Status.FAILED for sample in record.samples.values()),
+        "failed": len(history.failed),
         "cycle": len(record.batches),
         "exhausted": history.exhausted,
         "stop_reason": history.stop_reason,

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from catloop.cli import decisions, loop, reading
+from catloop.cli import decisions, judging, loop, reading
 from catloop.errors import CatloopError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for panel, module in (("Run", loop), ("Decide", decisions), ("Look", reading)):
+for panel, module in (("Run", loop), ("Decide", decisions), ("Look", reading), ("Judge", judging)):
     for command in module.COMMANDS:
         app.command(rich_help_panel=panel)(command)
 

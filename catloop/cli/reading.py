@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -10,6 +10,9 @@ from catloop.cli import console
 from catloop.cli.arguments import AsJson, Cycle, Folder, opened
 from catloop.reports import tables
 from catloop.tables.writing import to_csv
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 def status(folder: Folder, as_json: AsJson = False) -> None:
@@ -42,46 +45,26 @@ def predict(folder: Folder, file: Annotated[Path, Argument(help="One candidate a
     campaign = opened(folder)
     with console.showing_progress():
         frame = campaign.predict(file)
-    sys.stdout.write(to_csv([list(frame.columns), *frame.itertuples(index=False)]))
+    _print_csv(frame)
 
 
-def validate(
-    folder: Folder, folds: Annotated[int, Option(min=2)] = 5, as_json: AsJson = False
+def rank(
+    folder: Folder,
+    top: Annotated[int, Option(min=1, max=100_000)] = 20,
+    pareto: Annotated[
+        bool, Option("--pareto", help="The Pareto front of the objectives' PIs.")
+    ] = False,
 ) -> None:
-    """Show the model's error on results that took no part in fitting or feature selection."""
+    """Print the untried candidates most likely to improve on the best, as CSV."""
     campaign = opened(folder)
     with console.showing_progress():
-        found = campaign.validate(folds)
-    if as_json:
-        console.show_json(found)
-        return
-    header = [
-        "Objective",
-        "Results",
-        "Held-out MAE",
-        "MAE of the median",
-        "RMSE",
-        "90% intervals held",
-    ]
-    rows = [
-        [
-            name,
-            f"{x['results']:,}",
-            *(f"{x[key]:.3g}" for key in ("mae", "median_mae", "rmse")),
-            f"{x['coverage']:.0%}",
-        ]
-        for name, x in found.items()
-    ]
-    console.show_table(
-        tables.TextTable(
-            f"{folds}-fold validation, all fitting repeated in each fold", header, rows
-        )
-    )
-    for name, scores in found.items():
-        if scores["mae"] >= scores["median_mae"]:
-            console.say(f"{name}: the model does no better than predicting the median.")
-        console.say(*tables.quality_lines(name, scores["noise"], scores["track_record"]))
-        console.say(f"{name}: {scores['description']}")
+        frame = campaign.rank(top, pareto)
+    console.show_warnings(filter(None, [frame.attrs["note"]]))
+    _print_csv(frame)
+
+
+def _print_csv(frame: "DataFrame") -> None:
+    sys.stdout.write(to_csv([list(frame.columns), *frame.itertuples(index=False)]))
 
 
 def log(folder: Folder, as_json: AsJson = False) -> None:
@@ -90,13 +73,7 @@ def log(folder: Folder, as_json: AsJson = False) -> None:
     if as_json:
         console.show_json(entries)
         return
-    rows = [
-        [f"{x.pop('at').astimezone():%Y-%m-%d %H:%M}", *(str(cell or "") for cell in x.values())]
-        for x in entries
-    ]
-    console.show_table(
-        tables.TextTable("Log", ["When", "Action", "By", "Cycle", "What", "Reason"], rows)
-    )
+    console.show_table(tables.log_table(entries))
 
 
-COMMANDS = [status, show, export, predict, validate, log]
+COMMANDS = [status, show, export, predict, rank, log]

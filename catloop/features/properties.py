@@ -56,8 +56,8 @@ def load_properties(table: Any = "builtin") -> PropertyTable:
 
 
 @cache
-def builtin_elements() -> PropertyTable:
-    text = files("catloop.features").joinpath("elements.csv").read_text(encoding="utf-8")
+def builtin_elements(name: str = "elements") -> PropertyTable:
+    text = files("catloop.features").joinpath(f"{name}.csv").read_text(encoding="utf-8")
     header, *rows = csv.reader(text.splitlines())
     return PropertyTable(
         "the built-in element table (H to Pu)",

@@ -1,11 +1,13 @@
 """What the Prefect UI shows of a campaign."""
 
-import base64
+from collections.abc import Mapping
+from typing import Any
 
 from prefect.artifacts import Artifact, create_image_artifact, create_markdown_artifact
 
 from catloop.campaign import Campaign, views
 from catloop.reports import tables
+from catloop.tables.writing import write_whole
 
 
 def publish(campaign: Campaign) -> None:
@@ -26,14 +28,37 @@ def publish(campaign: Campaign) -> None:
     title = tables.escaped(campaign.folder.name)
     for name, text in changed.items():
         create_markdown_artifact(text, key=f"{prefix}-{name}", description=f"{title}: {name}")
-    if "status" in changed and any(status["track_record"].values()):
+    # The report takes seconds, so it is renewed only when the loop pauses with new results in.
+    results = f"{title}: report on {status['measured']} results"
+    is_paused = status["waiting_on"] != "step"
+    if (
+        is_paused
+        and history.measured
+        and getattr(Artifact.get(f"{prefix}-report"), "description", "") != results
+    ):
+        _publish_report(campaign, prefix, results)
+    elif "status" in changed and any(status["track_record"].values()):
         from catloop.reports.plots import predicted_against_measured  # imports Matplotlib
 
-        picture = base64.b64encode(predicted_against_measured(history) or b"").decode()
-        description = f"{title}: predicted against measured"
-        create_image_artifact(
-            f"data:image/png;base64,{picture}", f"{prefix}-predictions", description
-        )
+        _publish_figures({"predictions": predicted_against_measured(history)}, prefix, title)
+
+
+def _publish_report(campaign: Campaign, prefix: str, description: str) -> None:
+    from catloop.reports.page import Report
+
+    report = Report.of(campaign)
+    write_whole(campaign.folder / "report.html", report.html().encode())
+    for section in report.sections:
+        _publish_figures(section.figures, prefix, tables.escaped(report.title))
+    create_markdown_artifact(report.markdown(), f"{prefix}-report", description)
+
+
+def _publish_figures(figures: Mapping[str, Any], prefix: str, title: str) -> None:
+    from catloop.reports.plots import data_address
+
+    for name, figure in figures.items():
+        if figure:
+            create_image_artifact(data_address(figure), f"{prefix}-{name}", f"{title}: {name}")
 
 
 def _published(key: str) -> object:

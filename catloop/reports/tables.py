@@ -16,7 +16,8 @@ class TextTable(NamedTuple):
         lines = [[escaped(cell) for cell in row] for row in (self.header, *self.rows)]
         lines.insert(1, ["---"] * len(self.header))
         table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-        return f"### {escaped(self.title)}\n\n{table if self.rows else 'None.'}"
+        heading = f"### {escaped(self.title)}\n\n" if self.title else ""
+        return heading + (table if self.rows else "None.")
 
 
 def escaped(text: str) -> str:
@@ -67,10 +68,11 @@ def results_table(title: str, samples: Sequence[Mapping[str, Any]]) -> TextTable
 
 
 def status_lines(status: Mapping[str, Any]) -> list[str]:
+    about = "about " * status["candidates_estimated"]
     lines = [
         f"Campaign {status['campaign']}: {status['measured']:,} measured, "
         f"{status['pending']:,} pending "
-        f"and {status['failed']:,} failed, of {status['candidates']:,} candidates. Cycle "
+        f"and {status['failed']:,} failed, of {about}{status['candidates']:,} candidates. Cycle "
         f"{status['cycle']}."
     ]
     if status["banned"]:
@@ -111,3 +113,61 @@ def status_warnings(status: Mapping[str, Any]) -> list[str]:
             "`catloop fail DIR --overdue` lets the campaign go on without them."
         )
     return warnings
+
+
+def comparison_tables(objective: str, comparison: Mapping[str, Any]) -> list[TextTable]:
+    def scores(row: Mapping[str, Any]) -> list[str]:
+        return [f"{row['r2']:.3f}", f"{row['mae']:.4g}", f"{row['rmse']:.4g}"]
+
+    names = ["R²", "MAE", "RMSE"]
+    title = f"{objective}: double cross-validation by material (the best of many is a little lucky)"
+    ranked = [[x["model"], " + ".join(x["descriptors"]), *scores(x)] for x in comparison["models"]]
+    transfers = [
+        [
+            x["method"],
+            *scores(x),
+            f"{x['mae_change']:+.3g} ± {x['standard_error']:.2g}",
+            x["verdict"],
+        ]
+        for x in comparison["transfer"]
+    ]
+    importances = [
+        [name, f"{share:.1%}"] for name, share in list(comparison["importances"].items())[:12]
+    ]
+    found = [
+        TextTable(title, ["Model", "Descriptors", *names], ranked),
+        TextTable(
+            f"{objective}: transfer, with the best model",
+            ["Method", *names, "Change in MAE", "Verdict"],
+            transfers,
+        ),
+        TextTable(f"{objective}: random-forest importances", ["Input", "Share"], importances),
+    ]
+    return [table for table in found if table.rows]
+
+
+def log_table(entries: Sequence[Mapping[str, Any]]) -> TextTable:
+    rows = [
+        [f"{at.astimezone():%Y-%m-%d %H:%M}", *(str(cell or "") for cell in others)]
+        for at, *others in (entry.values() for entry in entries)
+    ]
+    return TextTable("", ["When", "Action", "By", "Cycle", "What", "Reason"], rows)
+
+
+def backtest_table(result: Mapping[str, Any]) -> TextTable:
+    title = "{experiments} experiments in batches of {batch}, from {start} at random; {seeds} seeds"
+    rows = [
+        [
+            name,
+            f"{x['hits']:.1f} ± {x['hits_sd']:.1f}",
+            f"{x['best']:.4g}",
+            f"{x['best_rank']:g}",
+            "-" if name == "random" else str(x["experiments_saved"]),
+        ]
+        for name, x in result["agents"].items()
+    ]
+    return TextTable(
+        title.format(**result),
+        ["Agent", "Hits", result["best_label"], "Its rank", "Experiments saved"],
+        rows,
+    )

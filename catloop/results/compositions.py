@@ -8,10 +8,24 @@ from catloop.features.properties import builtin_elements
 from catloop.tables.table import MISSING
 
 BLANK = (MISSING | {"blank", "empty", "0"}) - {"na"}  # which is sodium
+MOST_NESTING = 4
 
 _SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉,", "0123456789.")
 _BETWEEN_PARTS = re.compile(r"[\s\-‐‑‒–—−+_/;]+|,(?!\d)")
 _TERM = re.compile(r"([A-Z][a-z]?)(\d+\.?\d*|\.\d+)?")
+_BRACKET = re.compile(r"\(([^()]*)\)(\d+\.?\d*)?")
+
+
+def _without_brackets(formula: str) -> str:
+    """Ca(CoO2)2 becomes CaCo2O4."""
+
+    def multiplied(group: re.Match[str]) -> str:
+        times = float(group[2] or 1)
+        return _TERM.sub(lambda term: f"{term[1]}{float(term[2] or 1) * times:.8f}", group[1])
+
+    for _ in range(MOST_NESTING):
+        formula = _BRACKET.sub(multiplied, formula)
+    return formula
 
 
 class Components:
@@ -37,7 +51,7 @@ class Components:
         for part in _BETWEEN_PARTS.split(text):
             if part in leave_out or part.casefold() in BLANK:
                 continue
-            found = _TERM.findall(formula := part.translate(_SUBSCRIPTS))
+            found = _TERM.findall(formula := _without_brackets(part.translate(_SUBSCRIPTS)))
             is_formula = "".join(map("".join, found)) == formula and all(
                 x in self.known for x, _ in found
             )

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from catloop.spaces.combinations import CombinationsFamily
+from catloop.spaces.constrained import ConstrainedFamily
 from catloop.spaces.mixtures import MixturesFamily
 from catloop.spaces.pool import PoolFamily
 from catloop.spaces.space import Family, Space
@@ -16,6 +17,7 @@ __all__ = ["Space", "build_space"]
 def build_space(spec: Spec, folder: Path, banned: Collection[str] = ()) -> Space:
     """Banned elements keep their columns, but no candidate holds them."""
     given = spec.space
+    banned = {*banned, *(given.constraints.ban if given.constraints else ())}
     allowed = [i for i, name in enumerate(given.elements) if name not in banned]
     family: Family
     if isinstance(given, Combinations):
@@ -24,4 +26,6 @@ def build_space(spec: Spec, folder: Path, banned: Collection[str] = ()) -> Space
         family = MixturesFamily(given, allowed)
     else:
         family = PoolFamily(given, allowed, folder, spec.objectives)
+    if given.constraints and set(given.constraints.elements) - set(given.constraints.ban):
+        family = ConstrainedFamily(family, given.constraints)
     return Space(family, given.conditions)

@@ -1,6 +1,8 @@
 """Fractions of a few elements, on a grid, that sum to 1."""
 
 import math
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -9,8 +11,10 @@ from catloop.arrays import Floats, Ints
 from catloop.candidates import Candidate, canonical
 from catloop.points import Points, Schema
 from catloop.spaces.counting import numbered_choices, one_of_each_row, random_choices
-from catloop.spaces.space import Family
+from catloop.spaces.space import BLOCK, Family
 from catloop.spec.space import Mixtures
+
+FINE_GRID = 500
 
 
 class MixturesFamily(Family):
@@ -31,12 +35,39 @@ class MixturesFamily(Family):
         }
         self.size = sum(self._counts.values())
 
+    def _patching(self) -> Iterator[tuple[int, int, int]]:
+        """For each number of elements: how many runs, their length, and a patch's length.
+
+        On a fine grid a patch keeps to one set of elements, since alike materials bound best.
+        """
+        for k, count in self._counts.items():
+            grid = math.comb(self._parts - 1, k - 1)
+            yield (
+                (count // grid, grid, -(-grid // -(-grid // BLOCK)))
+                if grid >= FINE_GRID
+                else (1, count, BLOCK)
+            )
+
+    @property
+    def patch_count(self) -> int:
+        return sum(runs * -(-length // size) for runs, length, size in self._patching())
+
+    def patches(self) -> Iterator[Callable[[], Points]]:
+        start = 0
+        for runs, length, size in self._patching():
+            for _ in range(runs):
+                for first in range(start, start + length, size):
+                    yield partial(self.take, np.arange(first, min(first + size, start + length)))
+                start += length
+
     def take(self, numbers: Ints) -> Points:
         amounts = np.zeros((len(numbers), len(self.schema.components)))
         for (k, count), end in zip(
             self._counts.items(), accumulate(self._counts.values()), strict=True
         ):
             rows = np.flatnonzero((end - count <= numbers) & (numbers < end))
+            if not len(rows):
+                continue
             elements, cuts = np.divmod(
                 numbers[rows] - (end - count), math.comb(self._parts - 1, k - 1)
             )

@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -21,6 +21,21 @@ class Family(ABC):
     schema: Schema
     size: int
     typical_total: float  # of one material's amounts
+    is_counted = True  # False if `size` is an estimate
+
+    @property
+    def numbered(self) -> int:
+        """How many materials a pass through `patches` looks at."""
+        return self.size
+
+    @property
+    def patch_count(self) -> int:
+        return -(-self.size // BLOCK)
+
+    def patches(self) -> Iterator[Callable[[], Points]]:
+        """Every material, in order, in groups that are built when called."""
+        for first in range(0, self.size, BLOCK):
+            yield partial(self.take, np.arange(first, min(first + BLOCK, self.size)))
 
     @abstractmethod
     def take(self, numbers: Ints) -> Points: ...
@@ -52,7 +67,7 @@ class Space:
 
     @cached_property
     def size(self) -> int:
-        return self.family.size * math.prod(map(len, self.conditions.values()))
+        return self.family.size * self.settings_count
 
     @cached_property
     def _level_sets(self) -> dict[str, frozenset[Level]]:
@@ -65,12 +80,31 @@ class Space:
             and replace(candidate, conditions=own) in self.family
         )
 
-    def blocks(self) -> Iterator[Points]:
+    @property
+    def settings_count(self) -> int:
+        return math.prod(map(len, self.conditions.values()))
+
+    def settings(self) -> Points:
+        """Each combination of the conditions, on a blank."""
+        blank = Points.of([Candidate({}, {})], self.family.schema)
+        return self._at(blank, np.arange(self.settings_count))
+
+    def _at(self, materials: Points, numbers: Ints) -> Points:
         counts = [len(levels) for levels in self.conditions.values()]
-        for first in range(0, self.size, BLOCK):
-            numbers = np.arange(first, min(first + BLOCK, self.size))
-            materials, *settings = np.unravel_index(numbers, [self.family.size, *counts])
-            yield self._crossed(self.family.take(materials), settings)
+        rows, *settings = np.unravel_index(numbers, [len(materials), *counts])
+        return self._crossed(materials[rows], settings)
+
+    @property
+    def block_count(self) -> int:
+        """About as many as `blocks` yields."""
+        return max(self.family.patch_count, -(-self.size // BLOCK))
+
+    def blocks(self) -> Iterator[Points]:
+        for make_patch in self.family.patches():
+            materials = make_patch()
+            count = len(materials) * self.settings_count
+            for first in range(0, count, BLOCK):
+                yield self._at(materials, np.arange(first, min(first + BLOCK, count)))
 
     def sample(self, count: int, rng: np.random.Generator) -> Points:
         """Draw uniformly, with replacement."""
@@ -79,7 +113,13 @@ class Space:
 
     def overview(self, count: int, rng: np.random.Generator) -> Points:
         """The whole space if it has at most `count` candidates, otherwise a sample."""
-        return Points.joined(list(self.blocks())) if self.size <= count else self.sample(count, rng)
+        if not self.size:
+            return Points.of([], self.schema)
+        return (
+            Points.joined(list(self.blocks()))
+            if self.size <= count and self.family.is_counted
+            else self.sample(count, rng)
+        )
 
     def neighbours(self, points: Points, rng: np.random.Generator) -> Points:
         """A slightly changed candidate for each of these, which must lie in the space."""

@@ -18,6 +18,7 @@ class AgentSpec(OpenSection):
     model: str = "auto"
     select: str = "auto"
     threshold: float | None = None
+    objectives: dict[str, dict[str, Any]] = {}  # an objective's own model and options
     scan_limit: int = Field(200_000, ge=1_000)
 
 

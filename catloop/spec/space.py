@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from catloop.candidates import Level, canonical
+from catloop.errors import suggestion
 from catloop.spec.section import Section
 
 MAX_COMPONENTS = 500
 MAX_LEVELS = 100_000
 MAX_CATEGORIES = 1_000
 
+Share = Annotated[float, Field(ge=0, le=1)]
 SpaceBasis = Literal["mole fraction", "mmol/g"]
 
 
@@ -53,13 +55,31 @@ def _refuse_repeats(names: list[str]) -> None:
         raise ValueError(f'"{repeated[0]}" is listed twice.')
 
 
+class Constraints(Section):
+    require: tuple[str, ...] = ()
+    ban: tuple[str, ...] = ()
+    require_pairs: tuple[tuple[str, str], ...] = ()  # both or neither
+    ban_pairs: tuple[tuple[str, str], ...] = ()
+    bounds: dict[str, tuple[Share, Share]] = {}  # on an element's fraction, where it is present
+
+    @property
+    def elements(self) -> list[str]:
+        paired = [name for pair in (*self.require_pairs, *self.ban_pairs) for name in pair]
+        return [*self.require, *self.ban, *paired, *self.bounds]
+
+
 class _Space(Section):
     elements: tuple[str, ...] = Field(min_length=1, max_length=MAX_COMPONENTS)
     conditions: dict[str, Annotated[tuple[Level, ...], BeforeValidator(_levels)]] = {}
+    constraints: Constraints | None = None
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
         _refuse_repeats([*self.elements, *self.conditions])
+        for name in self.constraints.elements if self.constraints else ():
+            if name not in self.elements:
+                hint = suggestion(name, self.elements)
+                raise ValueError(f'constraints: "{name}" is not an element of the space.{hint}')
         return self
 
 

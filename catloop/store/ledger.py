@@ -28,6 +28,7 @@ class NewSample:
     never_again: bool = False
     nearest_id: int | None = None
     predictions: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    member_predictions: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 class NewMeasurement(NamedTuple):
@@ -126,7 +127,10 @@ class Ledger:
             rows.append(ids | shared | {name: getattr(sample, name) for name in copied})
             for objective, values in sample.predictions.items():
                 frozen = dict(zip(("mean", "std", "low", "high"), values, strict=True))
-                predictions.append(frozen | {"sample_id": number, "objective": objective})
+                members = sample.member_predictions.get(objective, {})
+                predictions.append(
+                    frozen | {"sample_id": number, "objective": objective, "members": members}
+                )
         self._insert(tables.Sample, rows)
         self._insert(tables.Prediction, predictions)
         return range(first, first + len(samples))

@@ -39,6 +39,7 @@ class Sample:
     nearest_id: int | None
     history: list[Measured] = field(default_factory=list)
     predictions: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    member_predictions: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @property
     def readings(self) -> list[Reading]:
@@ -109,10 +110,11 @@ def load_record(session: Session) -> Record:
     for number, sample, superseded_by, settings_hash, *reading in rows(tables.Measurement, names):
         measured = Measured(number, Reading(*reading), superseded_by is None, settings_hash)
         samples[sample].history.append(measured)
-    for sample, objective, *values in rows(
-        tables.Prediction, "sample_id objective mean std low high"
+    for sample, objective, members, *values in rows(
+        tables.Prediction, "sample_id objective members mean std low high"
     ):
         samples[sample].predictions[objective] = tuple(values)
+        samples[sample].member_predictions[objective] = members
     return Record(
         objects(tables.Identity, "code")[0].code,
         samples,

@@ -131,6 +131,7 @@ class Prediction(Base, table=True):
     std: float = Field(sa_type=Double)
     low: float = Field(sa_type=Double)
     high: float = Field(sa_type=Double)
+    members: dict[str, float] = Field(sa_type=JSON)  # what each member of a blend said
 
 
 class Decision(Numbered, table=True):

@@ -28,9 +28,12 @@ def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
 
 
 def write_once(path: Path, content: bytes) -> None:
-    """Write the whole file or none of it. One that exists is kept: it may have been filled in."""
-    if path.exists():
-        return
+    """A file that exists is kept: it may have been filled in."""
+    if not path.exists():
+        write_whole(path, content)
+
+
+def write_whole(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.part")
     with partial.open("wb") as file:

@@ -114,7 +114,7 @@ def test_another_batch_repeats_nothing_pending(make, count):
 
 def test_the_loop_beats_random_picks(tmp_path):
     means = []
-    for select in ("greedy", "random"):
+    for select in ("auto", "random"):
         campaign = open_campaign(tmp_path / select, agent=AFE | {"select": select})
         campaign.ingest(earlier(12))
         means.append(truth(pd.concat([finish_batch(campaign) for _ in range(3)])).mean())

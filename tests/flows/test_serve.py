@@ -13,9 +13,9 @@ from pathlib import Path
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support import aged, catloop, earlier, edit, need, open_campaign, program, rows, truth
+from tests.support import aged, catloop, earlier, edit, need, open_campaign, rows, truth
 
 
 def eventually(condition, seconds=180):
@@ -90,21 +90,6 @@ def served(port, tmp_path):
     server = Served(port, tmp_path / "serve.log")
     yield server
     server.kill()
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-quic"]
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
-        page, outside = browser.new_page(viewport={"width": 1200, "height": 900}), []
-        page.route(
-            lambda url: "//127.0.0.1:" not in url,
-            lambda x: (outside.append(x.request.url), x.abort()),
-        )
-        yield page
-        browser.close()
-    assert outside == []
 
 
 @pytest.fixture
@@ -259,7 +244,8 @@ def test_schedules_artifacts_notices_and_stale_forms(served, webhook, tmp_path, 
     assert [x for x in kinds if x != "approval wanted"] == ["overdue", "finished", "failed"]
     assert 1 <= kinds.count("approval wanted") <= 2 and served.forms() == []
     latest = {x["key"][8:]: x for x in served.api("artifacts/latest/filter", {})}
-    assert set(latest) == {"batch", "best", "overdue", "predictions", "status"}
+    assert set(latest) >= {"batch", "best", "map", "overdue", "predictions", "report", "status"}
+    assert (campaign.folder / "report.html").exists()
     assert campaign.status()["best"][0]["sample_id"] in latest["best"]["data"]
 
     sign_in(page, served)

@@ -34,6 +34,7 @@ def composition(make, tmp_path, space, text, **mapping):
         (SLOTS, "Li,Cd,y\n0.3,0.2,1\n", {}, {"Li": 0.3, "Cd": 0.2}),
         (OXIDES, "oxide,y\nCu0.17Ce0.33Zr0.5,1\n", {}, SHARES),
         (OXIDES, "oxide,y\nCu₁₇Ce₃₃Zr₅₀O2,1\n", {"leave_out": ["O"]}, SHARES),
+        (OXIDES, "oxide,y\nCu2(CeO2)2,1\n", {"leave_out": ["O"]}, {"Cu": 0.5, "Ce": 0.5}),
         (OXIDES, "alloy,y\nPdRh,1\n", {}, {"Pd": 0.5, "Rh": 0.5}),
         (OXIDES, "Cu,Ce,Zr,y\n17,33,50,1\n", {"basis": "mol%"}, SHARES),
         (OXIDES, "Cu,Ce,Zr,y\n17%,33%,50%,1\n", {}, SHARES),

@@ -7,11 +7,11 @@ import numpy as np
 
 from catloop.agents.afe import scoring, search
 from catloop.agents.afe.options import AFEOptions
+from catloop.agents.validation import unseen_rows
 from catloop.arrays import Bools, Floats, Ints
 from catloop.features.engineered import ALONE, FeatureLibrary, first_order, terms
 from catloop.parallel import run_all
 
-FOLDS = 5  # a member does not see one fifth of the candidates
 CANDIDATES_A_FEATURE = 3
 MOST_ROWS_FITTED = 2_000
 
@@ -45,22 +45,14 @@ class Trainer:
 
     def committee(self) -> tuple[list[Member], Bools]:
         """Return the members and, members by rows, what each did not see."""
-        count, distinct = self.options.members, self.groups.max() + 1
-        unseen = np.zeros((count, len(self.y)), dtype=bool)
-        if distinct >= FOLDS:
-            rng = self._rng(0)
-            for first in range(0, count, FOLDS):
-                fold = rng.permutation(distinct)[self.groups] % FOLDS
-                unseen[first : first + FOLDS] = (
-                    fold == np.arange(min(FOLDS, count - first))[:, None]
-                )
+        unseen = unseen_rows(self.groups, self.options.members, self._rng(0))
 
         def train(number: int) -> Member:
             rng = self._rng(1, number)
             rows = rng.permutation(np.flatnonzero(~unseen[number]))
             return self._fit(*self._select(rows[:MEMBER_ROWS], MEMBER, rng), rows)
 
-        return run_all(train, range(count), "Selecting features", self.n_jobs), unseen
+        return run_all(train, range(len(unseen)), "Selecting features", self.n_jobs), unseen
 
     def single(self) -> Member:
         rows = self._rng(0).permutation(len(self.y))

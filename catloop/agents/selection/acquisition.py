@@ -6,73 +6,109 @@ from typing import ClassVar
 
 import numpy as np
 
-from catloop.agents.model import Posterior
-from catloop.agents.selection.distances import distinct, model_coordinates, squared_distances
+from catloop.agents.model import Bounds, HasDomain, Posterior
+from catloop.agents.selection.conditioning import Conditioned
+from catloop.agents.selection.fronts import on_front
 from catloop.agents.selection.rule import Belief, Pick, Rule
-from catloop.arrays import Floats
+from catloop.arrays import Bools, Floats
 from catloop.points import Points
 
-SPACING_SAMPLE = 1_000
+OUTSIDE_DOMAIN = 1e6  # puts a candidate behind all that are inside
 
 
 class Acquisition(Rule):
     """Objectives add up, and a limit adds the log of the chance that it is met.
 
-    Picks are made one by one. Each pick, like each pending sample, is taken to come out as
-    predicted, which removes doubt about its neighbours and so spreads the batch.
+    Picks are made one by one, each conditioned on the earlier ones and on what is pending.
     """
 
     reason: ClassVar[str]
+    spreads: ClassVar[bool] = True
+    wants_front: ClassVar[bool] = False
 
     @abstractmethod
     def worth(self, belief: Belief, posterior: Posterior) -> Floats: ...
 
+    def ceiling(self, belief: Belief, bounds: Bounds) -> Floats:
+        """No posterior within the bounds is worth more. Right if worth rises with spread."""
+        return self.worth(belief, Posterior(belief.goal.kindest_mean(bounds), bounds.high.spread))
+
     def _posteriors(self, points: Points) -> list[Posterior]:
         return [Posterior(*belief.learner.predict(points)[:2]) for belief in self.situation.beliefs]
 
-    def _total(self, beliefs: Sequence[Belief], posteriors: Sequence[Posterior]) -> Floats:
-        total = np.zeros(len(posteriors[0].mean))
-        for belief, posterior in zip(beliefs, posteriors, strict=True):
-            if belief.goal.aim is not None:
-                total += self.worth(belief, posterior)
-            if np.isfinite(belief.goal.limits).any():
-                total += belief.goal.log_chance_within_limits(posterior)
-        return total
+    def _parts(self, posteriors: Sequence[Posterior]) -> Floats:
+        pairs = list(zip(self.situation.beliefs, posteriors, strict=True))
+        worths = [self.worth(*pair) for pair in pairs if pair[0].goal.aim is not None]
+        return _with_limits(
+            worths, [x.goal.log_chance_within_limits(p) for x, p in pairs if x.goal.is_limited]
+        )
+
+    def ceilings(self, raw: Sequence[Bounds]) -> Floats:
+        """Like `parts`, from bounds on the models' own posteriors."""
+        pairs = [
+            (x, x.learner.calibrated(each))
+            for x, each in zip(self.situation.beliefs, raw, strict=True)
+        ]
+        worths = [self.ceiling(*pair) for pair in pairs if pair[0].goal.aim is not None]
+        return _with_limits(
+            worths, [x.goal.ceiling_within_limits(b) for x, b in pairs if x.goal.is_limited]
+        )
+
+    def handicap(self, points: Points) -> Floats:
+        """What is taken off a score for other reasons than the prediction. Never negative."""
+        models = [belief.learner.model for belief in self.situation.beliefs]
+        excess = sum(
+            (x.excess_distance(points) for x in models if isinstance(x, HasDomain)),
+            np.zeros(len(points)),
+        )
+        return OUTSIDE_DOMAIN * (excess + (excess > 0))
+
+    def parts(self, points: Points) -> Floats:
+        """One row for each objective with a goal. They sum to the score."""
+        parts = self._parts(self._posteriors(points))
+        return parts - self.handicap(points) / len(parts)
 
     def score(self, points: Points) -> Floats:
-        return self._total(self.situation.beliefs, self._posteriors(points))
+        return self.parts(points).sum(axis=0)
 
     def choose(self, points: Points, count: int) -> list[Pick]:
-        beliefs, overview = self.situation.beliefs, self.situation.overview
-        models = [belief.learner.model for belief in beliefs]
         everything = Points.joined([points, self.situation.pending])
-        posteriors = self._posteriors(everything)
-        coordinates = model_coordinates(models, everything, overview)
-        tested = model_coordinates(models, distinct(self.situation.tested), overview)
-        reach = _usual_squared_gap(tested)
-        doubt = np.ones(len(everything))
+        posteriors, handicap = self._posteriors(everything), self.handicap(everything)
+        states = [
+            Conditioned(belief, posterior, everything, self.situation)
+            for belief, posterior in zip(self.situation.beliefs, posteriors, strict=True)
+        ]
         available = np.arange(len(everything)) < len(points)
+        front = available & False
+        if self.wants_front:
+            front[: len(points)] = on_front((self._parts(posteriors) - handicap)[:, : len(points)])
 
-        def believe(row: int) -> None:
-            gaps = squared_distances(coordinates, coordinates[[row]])[:, 0]
-            doubt[:] = np.maximum(doubt * -np.expm1(-gaps / reach), 1e-4)
+        def take(row: int) -> None:
             available[row] = False
+            for state in states if self.spreads else ():
+                self.believe(state, row)
 
         for row in range(len(points), len(everything)):
-            believe(row)
+            take(row)
         picks = []
         for _ in range(count):
-            narrowed = [Posterior(mean, spread * np.sqrt(doubt)) for mean, spread in posteriors]
-            row = int(np.argmax(np.where(available, self._total(beliefs, narrowed), -np.inf)))
-            picks.append(Pick(row, self.reason))
-            believe(row)
+            scores = self._parts([state.posterior for state in states]).sum(axis=0) - handicap
+            preferred: Bools = available & front & np.any([x.doubt > 0.1 for x in states], axis=0)
+            row = int(
+                np.argmax(np.where(preferred if preferred.any() else available, scores, -np.inf))
+            )
+            reason = "on the Pareto front of the chances" if front[row] else self.reason
+            outside = ", outside the model's domain" if handicap[row] >= OUTSIDE_DOMAIN else ""
+            picks.append(Pick(row, reason + outside))
+            take(row)
         return picks
 
+    def believe(self, state: Conditioned, row: int) -> None:
+        state.disappoint(row)
 
-def _usual_squared_gap(coordinates: Floats) -> float:
-    gaps = squared_distances(coordinates[:SPACING_SAMPLE], coordinates)
-    np.fill_diagonal(gaps, np.inf)
-    return max(float(np.median(gaps.min(axis=1))), 1e-9)
+
+def _with_limits(worths: list[Floats], log_chances: list[Floats]) -> Floats:
+    return np.array(worths) + sum(log_chances) / len(worths)
 
 
 class ExpectedImprovement(Acquisition):
@@ -81,12 +117,24 @@ class ExpectedImprovement(Acquisition):
     def worth(self, belief: Belief, posterior: Posterior) -> Floats:
         return belief.goal.log_expected_improvement(posterior, belief.best_merit)
 
+    def ceiling(self, belief: Belief, bounds: Bounds) -> Floats:
+        return belief.goal.ceiling_of_improvement(bounds, belief.best_merit)
+
 
 class ProbabilityOfImprovement(Acquisition):
     reason = "most likely to improve on the best"
 
     def worth(self, belief: Belief, posterior: Posterior) -> Floats:
         return belief.goal.log_chance_of_improving(posterior, belief.best_merit)
+
+    def ceiling(self, belief: Belief, bounds: Bounds) -> Floats:
+        return belief.goal.ceiling_of_improving(bounds, belief.best_merit)
+
+
+class ParetoFront(ProbabilityOfImprovement):
+    """Picks from the front for as long as it holds something unlike the earlier picks."""
+
+    wants_front = True
 
 
 class UpperConfidenceBound(Acquisition):
@@ -98,6 +146,7 @@ class UpperConfidenceBound(Acquisition):
 
 class Greedy(Acquisition):
     reason = "best prediction"
+    spreads = False
 
     def worth(self, belief: Belief, posterior: Posterior) -> Floats:
         return belief.goal.merit(posterior.mean) / belief.scale

@@ -38,7 +38,7 @@ class FarthestPoints(Rule):
         shortfall, threshold = np.zeros(len(points)), self.situation.threshold
         for number, (goal, learner, _, scale) in enumerate(self.situation.beliefs):
             has_threshold = number == 0 and threshold is not None
-            if has_threshold or np.isfinite(goal.limits).any():
+            if has_threshold or goal.is_limited:
                 mean = learner.predict(points).mean
                 shortfall += np.abs(mean - np.clip(mean, *goal.limits)) / scale
                 if has_threshold and threshold is not None:

@@ -9,8 +9,15 @@ import numpy as np
 
 from catloop.agents.goals import Goal
 from catloop.agents.learner import Learner
-from catloop.arrays import Floats
+from catloop.arrays import Bools, Floats
 from catloop.points import Points
+
+OPEN_ENDED = 0.7
+
+
+def budget_ahead(left: float, total: float | None) -> float:
+    """From 1 to 0: how much use can still be made of what this batch teaches."""
+    return (max(left, 0) / total) ** 0.5 if total else OPEN_ENDED
 
 
 class Belief(NamedTuple):
@@ -18,6 +25,13 @@ class Belief(NamedTuple):
     learner: Learner
     best_merit: float
     scale: float  # how much the results vary
+
+    @classmethod
+    def of(cls, goal: Goal, learner: Learner, values: Floats, meets_limits: Bools) -> "Belief":
+        """Until some sample meets the limits, any that does would be an improvement."""
+        merits = goal.merit(values)
+        best = np.nanmax(merits, where=meets_limits, initial=np.nanmin(merits))
+        return cls(goal, learner, float(best), float(np.nanstd(values)) or 1.0)
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,8 @@ class Situation:
     overview: Points  # a fair sample of the space
     rng: np.random.Generator
     threshold: float | None = None
+    budget_ahead: float = OPEN_ENDED
+    failed: Points | None = None
 
 
 class Pick(NamedTuple):
@@ -48,6 +64,10 @@ class Rule(ABC):
     @abstractmethod
     def score(self, points: Points) -> Floats:
         """Larger is better."""
+
+    def parts(self, points: Points) -> Floats:
+        """The score in parts, one a row, that a Pareto front can trade against each other."""
+        return self.score(points)[None]
 
     @abstractmethod
     def choose(self, points: Points, count: int) -> list[Pick]:

@@ -185,6 +185,7 @@ def upgrade() -> None:
         sa.Column("std", sa.Double(), nullable=False),
         sa.Column("low", sa.Double(), nullable=False),
         sa.Column("high", sa.Double(), nullable=False),
+        sa.Column("members", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["sample_id"], ["sample.id"], name=op.f("fk_prediction_sample_id")),
         sa.PrimaryKeyConstraint("sample_id", "objective", name=op.f("pk_prediction")),
     )

@@ -1,0 +1,107 @@
+"""The four given pools, and five more made from the other data sets."""
+
+import re
+
+import pandas as pd
+
+from benchmarks.common import DATA
+from catloop.agents.backtest import Backtest
+from catloop.agents.goals import Goal
+from catloop.candidates import Candidate
+from catloop.features.properties import builtin_elements
+from catloop.points import Points, Schema
+
+GIVEN = {"ocm_supports": "max", "oer_3496": "min", "oer_3851": "min", "crossed_barrel": "max"}
+ELEMENTS = set(builtin_elements().components)
+
+
+def _fractions(formulas):
+    def parse(formula):
+        terms = re.findall(r"([A-Z][a-z]?)(\d*\.?\d*)", formula)
+        return (
+            pd.Series([float(n or 1) for _, n in terms], [x for x, _ in terms])
+            .groupby(level=0)
+            .sum()
+        )
+
+    amounts = pd.DataFrame([parse(x) for x in formulas]).drop(columns="O").fillna(0)
+    return amounts.div(amounts.sum(axis=1), axis=0).round(6)
+
+
+def _averaged(inputs, y, most=2000):
+    frame = inputs.assign(y=y.to_numpy()).dropna().groupby(list(inputs), as_index=False).mean()
+    frame = frame.sample(min(most, len(frame)), random_state=0).reset_index(drop=True)
+    return frame.loc[:, frame.nunique() > 1]
+
+
+def _abo3(column):
+    frame = pd.read_csv(DATA / "abo3_perovskites/wolverton_oxides.csv", na_values="-")
+    return _averaged(_fractions(frame["Chemical formula"]), frame[column])
+
+
+def nonstoichiometry():
+    tables = [
+        pd.read_csv(DATA / f"perovskite_nonstoichiometry/{x}_based.csv", index_col=0)
+        for x in ("Co", "Fe")
+    ]
+    long = pd.concat(tables).rename_axis("formula").reset_index().melt("formula").dropna()
+    long = long[long["formula"].str.fullmatch(r"([A-Z][a-z]?\d*\.?\d*)+O\d.*")].reset_index(
+        drop=True
+    )
+    inputs = _fractions(long["formula"].str.replace(r"O\d.*", "O", regex=True))
+    known = (inputs.drop(columns=list(ELEMENTS), errors="ignore") == 0).all(axis=1)
+    inputs = inputs[[x for x in inputs if x in ELEMENTS]].assign(
+        temperature=long["variable"].astype(float)
+    )
+    return _averaged(inputs[known], pd.to_numeric(long["value"], errors="coerce")[known])
+
+
+def methane_coupling(with_chemistry=True, most=2000):
+    frame = pd.read_csv(DATA / "ocm_nguyen2020/ocm_htp.csv").rename(columns=str.strip)
+    inputs = frame[["Temp", "Total_flow", "CH4/O2"]].assign(
+        argon=(frame["Ar_flow"] / frame["Total_flow"]).round(1)
+    )
+    if not with_chemistry:
+        return _averaged(inputs.assign(catalyst=frame["Name"]), frame["C2y"], most)
+    shares = [
+        pd.get_dummies(frame[f"M{n}"]).mul(frame[f"M{n}_mol%"] / 100, axis=0) for n in (1, 2, 3)
+    ]
+    amounts = pd.concat(shares).groupby(level=0).sum().drop(columns="n.a.")
+    return _averaged(amounts.join(inputs).assign(support=frame["Support"]), frame["C2y"], most)
+
+
+OWN = {
+    "abo3_stability": (lambda: _abo3("Stability [eV/atom]"), "min"),
+    "abo3_band_gap": (lambda: _abo3("Band gap [eV]"), "max"),
+    "nonstoichiometry": (nonstoichiometry, "max"),
+    "methane_coupling": (methane_coupling, "max"),
+    "methane_by_name": (lambda: methane_coupling(with_chemistry=False), "max"),
+}
+
+
+def pool(name):
+    """The table, with its objective last, and its goal."""
+    if name in GIVEN:
+        return pd.read_csv(DATA / f"pools/{name}.csv"), GIVEN[name]
+    make, goal = OWN[name]
+    return make(), goal
+
+
+def points_of(inputs):
+    elements = [name for name in inputs if name in ELEMENTS]
+    others = inputs.drop(columns=elements)
+    levels = {
+        x: None if others[x].dtype.kind in "if" else tuple(sorted(set(others[x]))) for x in others
+    }
+    rows = [
+        Candidate.of({x: row[x] for x in elements}, {x: row[x] for x in others})
+        for row in inputs.to_dict("records")
+    ]
+    return Points.of(rows, Schema(tuple(elements), levels))
+
+
+def backtest_of(name):
+    frame, goal = pool(name)
+    return Backtest(
+        points_of(frame.iloc[:, :-1]), frame.iloc[:, -1].to_numpy(), Goal(goal), 10, 100
+    )

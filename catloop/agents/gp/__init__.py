@@ -1,0 +1,1 @@
+"""Gaussian processes, and the bounds that let a huge space be scanned exactly."""

@@ -1,0 +1,50 @@
+"""The table of a related property that a model transfers knowledge from."""
+
+from pathlib import Path
+
+import numpy as np
+
+from catloop.agents.design import Transfer
+from catloop.arrays import Floats
+from catloop.errors import DataError
+from catloop.features.properties import builtin_elements
+from catloop.points import Points, Schema
+from catloop.readings import EXACT
+from catloop.results.files import Source
+from catloop.spaces import build_space
+from catloop.spec import Spec
+
+SPACE = {"kind": "combinations", "slots": 30}  # takes amounts as they are, up to a total of 300
+
+
+def read_source(
+    transfer: Transfer, components: tuple[str, ...], folder: Path
+) -> tuple[Points, Floats]:
+    """Mole fractions and values. Oxygen in a formula is left out unless the campaign varies it."""
+    names = list(dict.fromkeys([*components, *builtin_elements().components]))
+    source = Source.of(folder / transfer.file)
+    spec = Spec.model_validate(
+        {
+            "objectives": {transfer.property: {"goal": "max"}},
+            "space": SPACE | {"elements": list(components) if not transfer.formula else names},
+            "results": {
+                "formula": transfer.formula,
+                "leave_out": [] if "O" in components else ["O"],
+            },
+        }
+    )
+    findings = source.results(spec, build_space(spec, folder))
+    if findings.problems:
+        raise DataError(source.name, findings.problems)
+    rows = [
+        (entry.candidate(), reading.value)
+        for entry in findings.entries
+        for _, reading in entry.readings
+        if reading.qualifier == EXACT and any(entry.amounts.values())
+    ]
+    candidates = [candidate for candidate, _ in rows]
+    points = Points.of(candidates, Schema().widened(candidates))
+    fractions = points.amounts / points.amounts.sum(axis=1, keepdims=True)
+    return Points(points.schema, fractions, points.conditions), np.array(
+        [value for _, value in rows], dtype=float
+    )
