@@ -1,7 +1,9 @@
-"""The four given pools, and five more made from the other data sets."""
+"""The four given pools, and eight more: seven from the other data sets and a synthetic one."""
 
 import re
+from itertools import product
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.common import DATA
@@ -70,7 +72,36 @@ def methane_coupling(with_chemistry=True, most=2000):
     return _averaged(amounts.join(inputs).assign(support=frame["Support"]), frame["C2y"], most)
 
 
+def ionic_radii():
+    frame = pd.read_csv(DATA / "abo3_perovskites/wolverton_oxides.csv", na_values="-")
+    inputs = frame[["Radius A [ang]", "Radius B [ang]", "Volume per atom [A^3/atom]"]]
+    return _averaged(
+        inputs.set_axis(["a", "b", "volume"], axis=1), frame["Formation energy [eV/atom]"], 800
+    )
+
+
+def reactor_settings():
+    frame = pd.read_csv(DATA / "ocm_nguyen2020/ocm_htp.csv")
+    inputs = frame[["Temp", "Total_flow", "CH4/O2", "Ar_flow", "M2_atom_number"]]
+    return _averaged(inputs, frame["C2s"], 700)
+
+
+def noisy_ridges():
+    """Synthetic: two curved ridges on a coarse grid, noisier where they are higher."""
+    rng = np.random.default_rng(0)
+    x = np.array(list(product(*(np.linspace(0, 1, n) for n in (4, 7, 9, 3)))))
+    first = np.exp(
+        -(((x[:, 2] - 0.2 - 0.6 * x[:, 3] * x[:, 0]) / 0.2) ** 2) - 3 * (x[:, 1] - 0.7) ** 2
+    )
+    second = 0.8 * np.exp(-np.square((x - [0.1, 0.1, 0.9, 0.5]) / 0.4).sum(axis=1))
+    y = (first * (0.5 + x[:, 0] / 2) + second + 0.1) * rng.lognormal(0, 0.15, len(x))
+    return pd.DataFrame(x, columns=list("abcd")).assign(y=y)
+
+
 OWN = {
+    "ionic_radii": (ionic_radii, "min"),
+    "reactor_settings": (reactor_settings, "max"),
+    "noisy_ridges": (noisy_ridges, "max"),
     "abo3_stability": (lambda: _abo3("Stability [eV/atom]"), "min"),
     "abo3_band_gap": (lambda: _abo3("Band gap [eV]"), "max"),
     "nonstoichiometry": (nonstoichiometry, "max"),

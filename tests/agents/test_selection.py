@@ -30,7 +30,7 @@ def at(*values):
 def picks(rule, count, tested=(0, 10), pending=(), goals=(), threshold=None):
     learner = Learner(Line(None), Calibration(1e-9, 1), (-np.inf, np.inf))
     space = at(*(x for x in range(101) if x not in (*tested, *pending)))
-    beliefs = [Belief(goal, learner, 100.0, 1.0) for goal in goals or [Goal("max")]]
+    beliefs = [Belief(goal, learner, 100.0, 1.0, np.zeros(2)) for goal in goals or [Goal("max")]]
     chooser = RULES[rule](
         Situation(beliefs, at(*tested), at(*pending), space, np.random.default_rng(0), threshold)
     )

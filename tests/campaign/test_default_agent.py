@@ -5,12 +5,14 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
 
 from catloop.agents.blend import BlendModel
 from catloop.agents.warping import Warp
 from catloop.campaign.learning import Training
 from catloop.errors import StateError
 from tests.support import (
+    ELEMENTS,
     catloop,
     earlier,
     edit,
@@ -145,3 +147,14 @@ def test_a_backtest_of_a_campaigns_own_noise_finds_no_skill(make):
     shown = campaign.backtest(seeds=12)["agents"]
     assert shown["trees/auto"]["hits"] < 1.5 * shown["random"]["hits"]
     assert "Experiments saved" in catloop("backtest", campaign.folder, "--seeds", 1).stdout
+
+
+def test_a_batch_on_a_fine_grid_holds_no_near_twins(make):
+    campaign = make(
+        agent={"scan_limit": 20_000},
+        space={"kind": "mixtures", "elements": ELEMENTS, "step": 0.01},
+        batch={"size": 10},
+    )
+    campaign.ingest(earlier(40))
+    assert pdist(start_batch(campaign)[ELEMENTS], "chebyshev").min() > 0.049
+    assert "not exhaustive" in campaign.status()["batches"][0]["note"]

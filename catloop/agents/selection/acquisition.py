@@ -25,6 +25,7 @@ class Acquisition(Rule):
     reason: ClassVar[str]
     spreads: ClassVar[bool] = True
     wants_front: ClassVar[bool] = False
+    least_gap: ClassVar[float] = 0.0  # between picks, in some input, as a share of its range
 
     @abstractmethod
     def worth(self, belief: Belief, posterior: Posterior) -> Floats: ...
@@ -83,8 +84,11 @@ class Acquisition(Rule):
         if self.wants_front:
             front[: len(points)] = on_front((self._parts(posteriors) - handicap)[:, : len(points)])
 
+        places, apart = _as_shares(everything, self.situation.overview), available.copy()
+
         def take(row: int) -> None:
             available[row] = False
+            apart[np.abs(places - places[row]).max(axis=1) <= self.least_gap * (1 - 1e-6)] = False
             for state in states if self.spreads else ():
                 self.believe(state, row)
 
@@ -94,9 +98,8 @@ class Acquisition(Rule):
         for _ in range(count):
             scores = self._parts([state.posterior for state in states]).sum(axis=0) - handicap
             preferred: Bools = available & front & np.any([x.doubt > 0.1 for x in states], axis=0)
-            row = int(
-                np.argmax(np.where(preferred if preferred.any() else available, scores, -np.inf))
-            )
+            among = next(each for each in (preferred, available & apart, available) if each.any())
+            row = int(np.argmax(np.where(among, scores, -np.inf)))
             reason = "on the Pareto front of the chances" if front[row] else self.reason
             outside = ", outside the model's domain" if handicap[row] >= OUTSIDE_DOMAIN else ""
             picks.append(Pick(row, reason + outside))
@@ -105,6 +108,13 @@ class Acquisition(Rule):
 
     def believe(self, state: Conditioned, row: int) -> None:
         state.disappoint(row)
+
+
+def _as_shares(points: Points, overview: Points) -> Floats:
+    span = np.ptp(overview.encoded_conditions()[1], axis=0)
+    conditions = points.encoded_conditions()[1] / np.where(span > 0, span, 1)
+    total = overview.amounts.sum(axis=1).max() or 1
+    return np.nan_to_num(np.hstack([points.amounts / total, conditions]))
 
 
 def _with_limits(worths: list[Floats], log_chances: list[Floats]) -> Floats:

@@ -25,13 +25,14 @@ class Belief(NamedTuple):
     learner: Learner
     best_merit: float
     scale: float  # how much the results vary
+    merits: Floats  # of the results; one that misses a limit counts as the worst
 
     @classmethod
     def of(cls, goal: Goal, learner: Learner, values: Floats, meets_limits: Bools) -> "Belief":
         """Until some sample meets the limits, any that does would be an improvement."""
         merits = goal.merit(values)
-        best = np.nanmax(merits, where=meets_limits, initial=np.nanmin(merits))
-        return cls(goal, learner, float(best), float(np.nanstd(values)) or 1.0)
+        merits = np.where(meets_limits, merits, np.nanmin(merits))[~np.isnan(merits)]
+        return cls(goal, learner, float(merits.max()), float(np.nanstd(values)) or 1.0, merits)
 
 
 @dataclass(frozen=True)
