@@ -14,7 +14,7 @@ from catloop.candidates import Candidate, digest
 from catloop.errors import StateError, suggestion
 from catloop.store.ledger import Ledger, NewSample
 from catloop.store.record import Sample
-from catloop.store.tables import Batch, BatchState, Status
+from catloop.store.tables import PENDING, Batch, BatchState, Status
 
 AUTOMATIC = "catloop (automatic)"
 UNDISPATCHED = (BatchState.PROPOSED, BatchState.APPROVED)
@@ -50,7 +50,10 @@ def problems(history: History, batch: Batch) -> list[str]:
 def find_batch(history: History, cycle: int | None, *states: BatchState) -> Batch:
     """The batch of that cycle, or else the oldest, that is in one of these states."""
     for state in states:
-        for batch in history.record.in_state(state):
+        # One whose results all came in unapproved must not stand in front of the others.
+        for batch in sorted(
+            history.record.in_state(state), key=lambda x: not history.rows(x, *PENDING)
+        ):
             if cycle in (None, batch.cycle):
                 return batch
     if named := history.record.batches.get(cycle or 0):

@@ -142,3 +142,11 @@ def test_the_campaign_goes_on_without_an_overdue_result(make):
     campaign.fail(late, reason="overdue")
     assert campaign.step().proposed
     assert campaign.ingest(names.assign(y=1.0)).updated == 1
+
+
+def test_results_of_an_unapproved_batch_are_kept_and_block_nothing(make):
+    campaign = make()
+    campaign.step()
+    campaign.ingest(rows(campaign, "proposed")[["sample_id"]].assign(y=1.0))
+    assert list(start_batch(campaign)["cycle"]) == [2] * 4
+    assert sheets(campaign) == ["batch-002.csv"] and campaign.status()["measured"] == 4
