@@ -36,7 +36,7 @@ class FarthestPoints(Rule):
     def _shortfall(self, points: Points) -> Floats:
         """How far the predictions miss the threshold and the limits."""
         shortfall, threshold = np.zeros(len(points)), self.situation.threshold
-        for number, (goal, learner, _, scale) in enumerate(self.situation.beliefs):
+        for number, (goal, learner, _, scale, _) in enumerate(self.situation.beliefs):
             has_threshold = number == 0 and threshold is not None
             if has_threshold or goal.is_limited:
                 mean = learner.predict(points).mean
