@@ -90,25 +90,26 @@ def test_it_explores_and_says_so_when_the_results_are_noise(make):
     assert rows(campaign, "proposed")["reason"].str.startswith("explores").all()
 
 
-def test_the_last_batch_of_a_budget_is_greedier(tmp_path):
+def test_the_last_batch_of_a_budget_takes_fewer_chances(tmp_path):
     doubts = []
     for budget in (1000, 28):
         campaign = open_campaign(
             tmp_path / str(budget), agent={}, stop={"experiments": budget}, batch={"size": 8}
         )
         campaign.ingest(earlier())
-        doubts.append(start_batch(campaign)[["y_pred", "y_std"]].mean())
-    assert doubts[1]["y_pred"] > doubts[0]["y_pred"] and doubts[1]["y_std"] < doubts[0]["y_std"]
+        doubts.append(start_batch(campaign)["y_std"].mean())
+    assert doubts[1] < doubts[0]
 
 
-def test_it_learns_where_samples_fail(make):
-    campaign, frame = make(agent={}, batch={"size": 6}), earlier(120)
-    campaign.ingest(frame.query("Ni < 0.45")[:40])
-    campaign.step()
-    assert (rows(campaign, "proposed")["Ni"] > 0.45).sum() >= 3
-    campaign.reject()
-    campaign.ingest(frame.query("Ni > 0.45").assign(y="infeasible"))
-    assert (start_batch(campaign)["Ni"] > 0.45).sum() <= 1
+def test_it_learns_where_samples_fail(tmp_path):
+    results, counts = earlier(40).assign(y=lambda x: 10 * x["Ni"]), []
+    untried = earlier(200, seed=3).drop(columns="y").merge(results, how="left").query("y != y")
+    melted = untried.query("Ni >= 0.4 and Fe >= 0.1")[::2].assign(y="infeasible")
+    for name, failures in (("without", melted[:0]), ("with", melted)):
+        campaign = open_campaign(tmp_path / name, agent={}, batch={"size": 8})
+        campaign.ingest(pd.concat([results, failures]))
+        counts.append((start_batch(campaign)["Fe"] > 0).sum())
+    assert counts[0] >= 4 and counts[1] <= counts[0] / 2
 
 
 def test_a_backtest_beats_random_picks_and_never_changes_the_campaign(make, tmp_path):

@@ -134,7 +134,8 @@ def test_each_objective_has_its_own_model_descriptors_and_transfer(make):
     campaign.ingest(noisy())
     first, second = (x.model for x in Training(campaign.history()).models().learners.values())
     design, count = first.design, len(first.design.descriptors.names)
-    assert design.matrix.shape == (40 + 147, 3 * count) and count == 15
+    # The source's 147 formulas hold 133 different ratios of metals.
+    assert design.matrix.shape == (40 + 133, 3 * count) and count == 15
     shared_part, target, source = np.split(design.matrix, 3, axis=1)
     assert (
         np.allclose(shared_part[:40], target[:40])

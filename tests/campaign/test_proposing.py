@@ -201,7 +201,7 @@ def test_a_huge_space_is_searched_in_bounded_memory_and_says_so(make, space, siz
     )
     assert campaign.status()["candidates"] == size
     first = start_batch(campaign)
-    assert (first[space["elements"]] > 0).sum().max() <= 4
+    assert (first[space["elements"]] > 0).any().mean() >= 0.9  # chance gives 0.64 and 0.88
     campaign.ingest(first[["sample_id"]].assign(y=np.arange(20.0)))
     tracemalloc.start()
     report = campaign.step()

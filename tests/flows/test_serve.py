@@ -190,7 +190,11 @@ def test_approval_in_the_browser_after_everything_was_killed(served, page, tmp_p
 def test_schedules_artifacts_notices_and_stale_forms(served, webhook, tmp_path, page):
     url, received = webhook
     campaign = open_campaign(
-        tmp_path / "oxides", schedule={"cron": "* * * * *"}, stop={"cycles": 1}, batch={"size": 12}
+        tmp_path / "oxides",
+        schedule={"cron": "* * * * *"},
+        stop={"cycles": 1},
+        agent={},
+        batch={"size": 12},
     )
     campaign.ingest(earlier())
     served.start(campaign.folder)

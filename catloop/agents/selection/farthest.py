@@ -58,14 +58,17 @@ class FarthestPoints(Rule):
         coordinates, shortfall = self._coordinates(points), self._shortfall(points)
         distance = to_nearest(coordinates, self._anchors)
         reason, picks = self.reason, []
+        overall = np.zeros(len(points))  # the summed distance to the picks, which breaks ties
         if self.situation.threshold is not None and self.situation.beliefs:
             reason += f", and predicted to reach {self.situation.threshold:g}"
         for _ in range(count):
-            row = int(np.argmax(np.where(shortfall > 0, -shortfall, np.round(distance, 5))))
+            remoteness = np.round(distance.astype(float), 4) + 1e-6 * overall / count
+            row = int(np.argmax(np.where(shortfall > 0, -shortfall, remoteness)))
             missed = "nearest to a threshold or limit that too few meet"
             picks.append(Pick(row, missed if shortfall[row] else reason))
             shortfall[row] = np.inf
-            distance = np.minimum(distance, to_nearest(coordinates, coordinates[[row]]))
+            gaps = to_nearest(coordinates, coordinates[[row]])
+            distance, overall = np.minimum(distance, gaps), overall + np.round(gaps, 3)
         return picks
 
 
