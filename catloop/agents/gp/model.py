@@ -75,13 +75,12 @@ class GPModel(DescriptorModel):
     def enclose(self, materials: Points, settings: Points) -> Enclosure:
         from catloop.agents.gp.enclosure import PatchEnclosure, Settings
 
-        if (key := settings.conditions.tobytes()) not in self._settings:
-            self._settings = {key: Settings.of(self.process, self.design.conditions(settings))}
+        key = settings.conditions.tobytes()
+        if not (known := self._settings.get(key)):
+            known = Settings.of(self.process, self.design.conditions(settings))
+            self._settings = {key: known}
         shares = materials.amounts[:, materials.amounts.any(axis=0)]
         anchors = _spread_out(shares.tobytes(), shares.shape)
-        known = self._settings.get(key) or Settings.of(
-            self.process, self.design.conditions(settings)
-        )
         return PatchEnclosure(
             self.process, self.design.materials(materials), anchors, known, self.design.in_units
         )
