@@ -7,12 +7,36 @@ from catloop.errors import CatloopError
 
 if TYPE_CHECKING:
     from catloop.agents.afe.regressor import AFERegressor
+    from catloop.agents.crystals.predictor import Predictor
+    from catloop.agents.potentials.potential import Potential
+    from catloop.atomistic.reading import read_structures
     from catloop.campaign import Campaign
+    from catloop.dft.calculators import PotentialCalculator
+    from catloop.dft.reading import read_frames, read_output
 
-__all__ = ["AFERegressor", "Campaign", "CatloopError"]
+__all__ = [
+    "AFERegressor",
+    "Campaign",
+    "CatloopError",
+    "Potential",
+    "PotentialCalculator",
+    "Predictor",
+    "read_frames",
+    "read_output",
+    "read_structures",
+]
 
 # Imported on first use, so that `catloop --help` need not wait for scikit-learn.
-_HOMES = {"AFERegressor": "catloop.agents.afe.regressor", "Campaign": "catloop.campaign"}
+_HOMES = {
+    "AFERegressor": "catloop.agents.afe.regressor",
+    "Campaign": "catloop.campaign",
+    "Potential": "catloop.agents.potentials.potential",
+    "PotentialCalculator": "catloop.dft.calculators",
+    "Predictor": "catloop.agents.crystals.predictor",
+    "read_frames": "catloop.dft.reading",
+    "read_output": "catloop.dft.reading",
+    "read_structures": "catloop.atomistic.reading",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+from catloop.structure import Structure
+
 Level = float | str  # the value of one condition
 
 
@@ -25,12 +27,13 @@ def digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:24]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """Build these with `of`, which makes the content canonical."""
 
     composition: dict[str, float]
     conditions: dict[str, Level]
+    structure: Structure | None = None  # where there is one, it alone is the identity
 
     @classmethod
     def of(
@@ -44,18 +47,36 @@ class Candidate:
             },
         )
 
+    @classmethod
+    def of_structure(
+        cls, structure: Structure, labels: Mapping[str, Level] | None = None
+    ) -> "Candidate":
+        shares = {x: canonical(n / len(structure)) for x, n in structure.counts.items()}
+        return cls(shares, dict(labels or {}), structure)
+
+    @classmethod
+    def from_content(cls, content: dict[str, Any]) -> "Candidate":
+        structure = Structure.of(**content["structure"]) if "structure" in content else None
+        return cls(content["composition"], content["conditions"], structure)
+
     @property
     def content(self) -> dict[str, Any]:
-        return {"composition": self.composition, "conditions": self.conditions}
+        atoms = {"structure": self.structure.content} if self.structure else {}
+        return {"composition": self.composition, "conditions": self.conditions} | atoms
 
     @cached_property
     def id(self) -> str:
-        return digest(self.content)
+        return self.structure.id if self.structure else digest(self.content)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Candidate) and self.id == other.id
 
     def __hash__(self) -> int:
         return hash(self.id)
 
     def __str__(self) -> str:
+        if self.structure:
+            return self.structure.name or self.structure.formula
         formula = " ".join(f"{name}{amount:.4g}" for name, amount in self.composition.items())
         settings = [f"{name}={spelled(level)}" for name, level in self.conditions.items()]
         return ", ".join(filter(None, [formula, *settings])) or "blank"

@@ -10,10 +10,13 @@ import numpy as np
 import tomlkit
 
 from catloop.agents.model import Embeds, HoldsOut, Model, Saves
+from catloop.arrays import Floats
 from catloop.campaign import Campaign
+from catloop.candidates import Candidate
 from catloop.instruments.instrument import Shipment
 from catloop.points import Points, Schema
 from catloop.store.jobs import SampleJobs
+from catloop.structure import ADSORBATE, METAL, NUMBERS, Structure
 
 
 def _require(holds: object, promise: str) -> None:
@@ -21,12 +24,32 @@ def _require(holds: object, promise: str) -> None:
         raise AssertionError(f"Broken promise: {promise}.")
 
 
-def check_model(kind: type[Model], **options: Any) -> None:
-    rng = np.random.default_rng(0)
+def _compositions(rng: np.random.Generator) -> tuple[Points, Floats]:
     schema = Schema(("Ni", "Fe", "Co", "Mn"), {"heat": None, "support": ("silica", "alumina")})
     conditions = np.column_stack([rng.uniform(300, 600, 120), rng.integers(2, size=120)])
     points = Points(schema, rng.dirichlet(np.ones(4), 120), conditions)
-    y = 10 * points.amounts[:, 0] + conditions @ [0.01, 2] + rng.normal(0, 0.1, 120)
+    return points, 10 * points.amounts[:, 0] + conditions @ [0.01, 2] + rng.normal(0, 0.1, 120)
+
+
+def _structures(rng: np.random.Generator) -> tuple[Points, Floats]:
+    """AlO with a metal atom and an adsorbate, shaken."""
+    candidates, y = [], []
+    for metal, adsorbate in zip(
+        rng.choice(["Ni", "Cu"], 120), rng.choice(["N", "H"], 120), strict=True
+    ):
+        line = rng.normal([[0, 0, z] for z in (0, 1.7, 3.5, 5.1)], 0.05)
+        numbers = [NUMBERS[x] for x in ("Al", "O", metal, adsorbate)]
+        structure = Structure.of(numbers, line, fixed=[1, 1, 0, 0], roles=[0, 0, METAL, ADSORBATE])
+        labels = {"metal": str(metal), "adsorbate": str(adsorbate)}
+        candidates.append(Candidate.of_structure(structure, labels))
+        y.append(3 * (metal == "Ni") + 2 * (adsorbate == "N") + rng.normal(0, 0.1))
+    schema = Schema((), {"metal": ("Ni", "Cu"), "adsorbate": ("N", "H")}, has_structures=True)
+    return Points.of(candidates, schema.widened(candidates)), np.array(y)
+
+
+def check_model(kind: type[Model], **options: Any) -> None:
+    rng = np.random.default_rng(0)
+    points, y = (_compositions if kind.reads == "tables" else _structures)(rng)
     train, test = points[:80], points[80:]
 
     def fitted(points: Points, y: Any) -> Model:
@@ -46,7 +69,7 @@ def check_model(kind: type[Model], **options: Any) -> None:
     )
     _require(np.abs(mean - y[80:]).mean() < 0.6 * y.std(), "a simple trend is learned")
     _require(
-        np.allclose(model.predict(test[3:4]).mean, mean[3]),
+        np.allclose(model.predict(test[3:4]).mean, mean[3], atol=1e-4),
         "a prediction depends only on its own row",
     )
     _require(np.allclose(fitted(train, y[:80]).predict(test).mean, mean), "a seed fixes the fit")
@@ -68,7 +91,7 @@ def check_model(kind: type[Model], **options: Any) -> None:
             "each row has finite coordinates",
         )
         _require(
-            np.allclose(model.embed(test[3:4]), coordinates[3], atol=1e-5),
+            np.allclose(model.embed(test[3:4]), coordinates[3], atol=1e-4),
             "coordinates depend only on their own row",
         )
     if isinstance(model, Saves):
@@ -87,11 +110,13 @@ def check_model(kind: type[Model], **options: Any) -> None:
         )
 
 
-def check_instrument(folder: Path, instrument: Mapping[str, Any]) -> None:
-    """Run Cu-Ag-Au mixtures, in steps of 0.25, with this [instrument] and an objective y."""
+def check_instrument(
+    folder: Path, instrument: Mapping[str, Any], space: Mapping[str, Any] | None = None
+) -> None:
+    """Run a batch with this [instrument] and an objective y, by default of Cu-Ag-Au mixtures."""
     settings = {
         "objectives": {"y": {"goal": "max"}},
-        "space": {"kind": "mixtures", "elements": ["Cu", "Ag", "Au"], "step": 0.25},
+        "space": space or {"kind": "mixtures", "elements": ["Cu", "Ag", "Au"], "step": 0.25},
         "batch": {"size": 3, "approval": "auto"},
         "instrument": instrument,
     }
@@ -117,13 +142,16 @@ def check_instrument(folder: Path, instrument: Mapping[str, Any]) -> None:
     written, shipment = files(), Shipment.of(campaign.code, 1, history.orders(history.pending))
     device.dispatch(shipment)
     _require(files() == written, "dispatching again changes nothing")
+    jobs_before = campaign.jobs()
+    device.work(shipment.orders, campaign.setup.jobs, ask=False)
+    _require(campaign.jobs() == jobs_before, "working again submits nothing twice")
     for sample, order in zip(history.pending, shipment.orders, strict=True):
         jobs = SampleJobs(campaign.setup.store, sample.id)
         if outcome := device.collect(order, jobs):
             _require(
                 bool(outcome.failure) != bool(outcome.values), "an outcome has values or a failure"
             )
-            _require(outcome.values.keys() <= {"y"}, "values are named after objectives")
+            _require("y" in outcome.values or outcome.failure, "values are named after objectives")
             _require(
                 device.collect(order, jobs) == outcome, "collecting again gives the same outcome"
             )

@@ -1,7 +1,8 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 PROBLEMS_SHOWN = 50
 
@@ -40,8 +41,24 @@ class StateError(CatloopError):
     """The request does not fit the state that the campaign is in."""
 
 
+@contextmanager
+def missing_extra(name: str) -> Iterator[None]:
+    """Around the import of a package that only an extra installs."""
+    try:
+        yield
+    except ImportError as error:
+        raise SpecError(
+            f'This needs an extra ({error}). In the catloop folder, run: pip install ".[{name}]"'
+        ) from None
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return ' Did you mean "x"?' for the nearest known word, or nothing."""
     by_lower_case = {name.lower(): name for name in known}
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.5)
     return f' Did you mean "{by_lower_case[nearest[0]]}"?' if nearest else ""
+
+
+def shortened(names: list[str], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

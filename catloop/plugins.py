@@ -121,11 +121,13 @@ def _recipe(spec: Spec, objective: str, schema: Schema, folder: Path) -> Recipe:
     within = f"agent.objectives.{objective}" if own else "agent"
     name = str(own.pop("model", given.model))
     _refuse_unknown(f"{within}.model", name, list(installed(MODELS)))
+    if name == "auto" and schema.has_structures:
+        name = "potential" if spec.space.kind == "adsorption" else "crystals"
     if name == "auto" and "afe" in given.others:
         own.setdefault("afe", given.others["afe"])
     kind = installed(MODELS)[name].load()
     options = _options(kind, given.others.get(name, {}) | own, within, ["model"])
-    if kind.reads != "tables":
+    if kind.reads != "tables" and not schema.has_structures:
         raise SpecError(
             f"{FILE_NAME}: the {name} model reads {kind.reads}, but the space gives tables."
         )
@@ -146,7 +148,7 @@ def _recipe(spec: Spec, objective: str, schema: Schema, folder: Path) -> Recipe:
 def load_instrument(lab: Lab) -> Instrument:
     instruments, given = installed(INSTRUMENTS), lab.spec.instrument
     _refuse_unknown("instrument.kind", given.kind, list(instruments))
-    kind: type[Instrument] = instruments[given.kind].load()
+    kind: type[Instrument] = instruments[given.kind].load().for_space(lab.space)
     options = _options(kind, given.others, "instrument", InstrumentSpec.keys())
     try:
         return kind(options, lab)

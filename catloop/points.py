@@ -1,12 +1,15 @@
 """Candidates as arrays: what a model sees."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from catloop.arrays import Bools, Floats, Ints
 from catloop.candidates import Candidate, Level
+from catloop.errors import StateError
+from catloop.structure import Structure
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,7 @@ class Schema:
 
     components: tuple[str, ...] = ()
     conditions: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
+    has_structures: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -34,6 +38,7 @@ class Schema:
                 name: levels and (*levels, *sorted({str(x) for x in used[name]} - set(levels)))
                 for name, levels in self.conditions.items()
             },
+            self.has_structures,
         )
 
 
@@ -44,6 +49,7 @@ class Points:
     schema: Schema
     amounts: Floats
     conditions: Floats
+    held: NDArray[np.object_] | None = None  # the candidates themselves, if they are structures
 
     @classmethod
     def of(cls, candidates: Sequence[Candidate], schema: Schema) -> "Points":
@@ -60,23 +66,35 @@ class Points:
                 conditions[:, i] = [codes.get(str(value), np.nan) for value in values]
             else:
                 conditions[:, i] = [x if isinstance(x, float) else np.nan for x in values]
-        return cls(schema, amounts, conditions)
+        held = np.fromiter(candidates, object, len(candidates)) if schema.has_structures else None
+        return cls(schema, amounts, conditions, held)
 
     @classmethod
     def joined(cls, parts: Sequence["Points"]) -> "Points":
+        held = [part.held for part in parts if part.held is not None]
         return cls(
             parts[0].schema,
             np.concatenate([part.amounts for part in parts]),
             np.concatenate([part.conditions for part in parts]),
+            np.concatenate(held) if held else None,
         )
 
     def __len__(self) -> int:
         return len(self.amounts)
 
     def __getitem__(self, rows: slice | Ints | Bools | list[int]) -> "Points":
-        return Points(self.schema, self.amounts[rows], self.conditions[rows])
+        held = None if self.held is None else self.held[rows]
+        return Points(self.schema, self.amounts[rows], self.conditions[rows], held)
+
+    def structures(self) -> list[Structure]:
+        found = [each.structure for each in self.candidates() if each.structure]
+        if len(found) < len(self):
+            raise StateError("Some results are of compositions, but the model reads structures.")
+        return found
 
     def candidates(self) -> list[Candidate]:
+        if self.held is not None:
+            return list(self.held)
         return [
             Candidate.of(
                 dict(zip(self.schema.components, amounts, strict=True)),
@@ -94,7 +112,7 @@ class Points:
         """The same candidates under a schema made from this one by `widened`."""
         added = len(wider.components) - len(self.schema.components)
         amounts = np.pad(self.amounts, ((0, 0), (0, added))) if added else self.amounts
-        return Points(wider, amounts, self.conditions)
+        return Points(wider, amounts, self.conditions, self.held)
 
     def encoded_conditions(self) -> tuple[list[str], Floats]:
         """Names and values of the numeric conditions, and of a 0-or-1 column for each level."""
@@ -113,6 +131,8 @@ class Points:
 
     def keys(self, precision: type = np.float64) -> Ints:
         """A 64-bit hash of each row, to find equal candidates without building them."""
+        if self.held is not None:
+            return np.array([int(each.id[:16], 16) for each in self.held], dtype=np.uint64)
         values = np.hstack([self.amounts, self.conditions]).astype(precision).astype(float) + 0.0
         bits = values.view(np.uint64)
         odd = np.random.default_rng(0).integers(2**63, size=(2, bits.shape[1]), dtype=np.uint64) | 1
@@ -121,7 +141,7 @@ class Points:
 
     def materials(self) -> Ints:
         """Like `groups`, but whatever the conditions; without compositions, the same."""
-        alike = Points(self.schema, self.amounts, self.conditions[:, :0])
+        alike = replace(self, conditions=self.conditions[:, :0], held=None)
         return (alike if self.schema.components else self).groups()
 
     def crossed(self, settings: "Points", materials: Ints, chosen: Ints) -> "Points":

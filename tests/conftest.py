@@ -1,6 +1,5 @@
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import uuid
@@ -13,7 +12,7 @@ from playwright.sync_api import sync_playwright
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import need, open_campaign, program  # noqa: E402
+from tests.support import free_port, need, open_campaign, program  # noqa: E402
 
 settings.register_profile(
     "seeded",
@@ -37,15 +36,9 @@ def make(tmp_path):
     return partial(open_campaign, tmp_path / "campaign")
 
 
-def _free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 @pytest.fixture
 def port():
-    return _free_port()
+    return free_port()
 
 
 @pytest.fixture(scope="session")
@@ -53,7 +46,7 @@ def postgres():
     """A server of the tests' own."""
     control = program("pg_ctl", *sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")))
     need(os.name == "posix", "a POSIX system to start PostgreSQL")
-    home, number = Path(tempfile.mkdtemp()), _free_port()
+    home, number = Path(tempfile.mkdtemp()), free_port()
     owner = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
     if owner:
         shutil.chown(home, owner)

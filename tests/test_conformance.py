@@ -5,6 +5,7 @@ from catloop import conformance, plugins
 from catloop.agents.model import Posterior
 from catloop.agents.trees import TreesModel
 from catloop.errors import SpecError
+from tests.structures import alloys, saved
 from tests.support import earlier, rows, text_file
 
 ANSWERS = "Cu,Ag,Au,y\n" + "".join(
@@ -26,14 +27,18 @@ class Linear(Model):
 
 @pytest.mark.parametrize("name", plugins.installed(plugins.MODELS))
 def test_models(name):
-    conformance.check_model(plugins.installed(plugins.MODELS)[name].load())
+    quick = {"crystals": {"epochs": 1}, "potential": {"steps": 2}}.get(name, {})
+    conformance.check_model(plugins.installed(plugins.MODELS)[name].load(), **quick)
 
 
 @pytest.mark.parametrize("name", plugins.installed(plugins.INSTRUMENTS))
 def test_instruments(tmp_path, name):
     text_file(tmp_path, ANSWERS)
+    jobs = {"runner": "export", "property": "energy"}
+    keys = {"replay": {"file": "results.csv"}, "cp2k": jobs, "vasp": jobs | {"potcars": "library"}}
+    space = {"kind": "structures", "file": saved(tmp_path / "pool.xyz", alloys(4)).name}
     conformance.check_instrument(
-        tmp_path, {"kind": name} | ({"file": "results.csv"} if name == "replay" else {})
+        tmp_path, {"kind": name} | keys.get(name, {}), space if name in ("cp2k", "vasp") else None
     )
 
 

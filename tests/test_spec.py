@@ -63,3 +63,4 @@ def test_each_template_gives_a_batch_that_can_be_made(tmp_path, name):
         campaign.approve()
         campaign.step()
     assert list(campaign.samples()["status"]) == ["running"] * campaign.spec.batch.size
+    campaign.cancel()

@@ -1,7 +1,7 @@
 """What a model must do, and what more it may offer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from catloop.arrays import Bools, Floats
 from catloop.points import Points, Schema
+from catloop.structure import Frame, Structure
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -24,7 +25,7 @@ class Posterior(NamedTuple):
 class Model(ABC):
     """Learns one objective. Its spread need only rank its doubts: the campaign calibrates it."""
 
-    reads: ClassVar[str] = "tables"
+    reads: ClassVar[str] = "tables"  # or "structures", or "frames"
     knows_chemistry: ClassVar[bool] = False  # whether it can predict components it never saw
 
     @dataclass(frozen=True)
@@ -131,3 +132,27 @@ class Blends(Protocol):
 class Weighs(Protocol):
     def importances(self) -> dict[str, float]:
         """Each input's share, the largest first."""
+
+
+@runtime_checkable
+class Flags(Protocol):
+    def flags(self, points: Points) -> list[str]:
+        """For each row, why its prediction is less to be trusted; empty if nothing is amiss."""
+
+
+@runtime_checkable
+class Studies(Protocol):
+    def study(self, frames: Mapping[str, Sequence[Frame]]) -> None:
+        """Called before `fit`, with the frames of each candidate's jobs by its ID.
+
+        A fit may use only those of its own rows, and those under "", which belong to no result.
+        """
+
+
+@runtime_checkable
+class Relaxes(Protocol):
+    def relaxed(self, structure: Structure) -> dict[str, Structure]:
+        """Geometries for its jobs to start from, by the IDs that they were built with.
+
+        This may be called before any fit.
+        """

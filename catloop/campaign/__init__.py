@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from catloop.campaign import (
+    adsorption,
     approval,
     backtesting,
     backup,
     comparing,
     ingesting,
+    jobs,
     log,
     predicting,
     views,
@@ -27,6 +29,7 @@ from catloop.campaign.stepping import StageRunner, Step, StepReport, run_directl
 from catloop.errors import StateError
 from catloop.results.files import Source, candidates_in
 from catloop.spec import FILE_NAME, Spec, with_mapping
+from catloop.structure import Frame
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -174,7 +177,33 @@ class Campaign:
         """Take a dispatched batch back."""
         withdrawing.recall(self.setup, Who.of(by, reason), cycle)
         step = Step(self.setup)
-        return step.run(step.finish_recalls)
+        return step.run(step.finish_recalls, step.tend_jobs)
+
+    def cancel(self, *sample_ids: str, by: str | None = None, reason: str = "") -> StepReport:
+        """Stop these samples' jobs, or all. Jobs that have finished are kept, and never rerun."""
+        count = withdrawing.cancel(self.setup, Who.of(by, reason), sample_ids)
+        step = Step(self.setup)
+        report = step.run(step.tend_jobs)
+        report.events.insert(0, f"Cancelled {count} samples.")
+        return report
+
+    def jobs(self) -> list[dict[str, Any]]:
+        """One entry for each attempt at a job, and for each job that waits for its first."""
+        return jobs.listing(self.setup)
+
+    def dry_run(self) -> dict[str, dict[str, str]]:
+        """By folder and name, the inputs and scripts that the open batches would submit next."""
+        return jobs.preview(self.history())
+
+    def frames(self) -> list[Frame]:
+        """The converged frames of all jobs, even of those that failed."""
+        return jobs.all_frames(self.setup)
+
+    def adsorption(self) -> DataFrame:
+        """Each candidate's adsorption energy, computed or predicted, and which site is lowest."""
+        from pandas import DataFrame
+
+        return DataFrame(adsorption.table(self.history()))
 
     def status(self) -> dict[str, Any]:
         return views.status(self.history())

@@ -114,6 +114,11 @@ def why_a_person_must_approve(history: History, batch: Batch) -> str | None:
     settings = history.setup.spec.batch
     if settings.approval == "manual":
         return "approval is manual"
+    for decision in reversed(history.record.decisions):
+        if decision.kind == "approve":
+            break
+        if decision.kind == "cancel" and decision.detail["pauses"]:
+            return "all jobs were cancelled"
     automatic = [x for x in history.record.decisions if x.kind == "approve" and x.by == AUTOMATIC]
     total = sum(len(x.detail["samples"]) for x in automatic) + len(waiting_rows(history, batch))
     if settings.auto_limit and total > settings.auto_limit:

@@ -30,17 +30,15 @@ def _measured(history: History, table: Source | None) -> tuple[Points, Floats]:
     if table is None:
         points, y = Training(history).points, history.values[lead]
     else:
-        findings = table.results(setup.spec, setup.space)
-        if findings.problems:
-            raise DataError(table.name, findings.problems)
-        if any(x.sample_id or x.position for x in findings.entries) and not any(
-            x.amounts or x.conditions for x in findings.entries
+        entries = table.whole_results(setup.spec, setup.space)
+        if any(x.sample_id or x.position for x in entries) and not any(
+            x.amounts or x.conditions for x in entries
         ):
             raise DataError(table.name, "must give each row's inputs.")
         estimate = setup.spec.objectives[lead].estimate
         found = [
             (x.candidate(), estimate(each))
-            for x in findings.entries
+            for x in entries
             for _, each in x.readings
             if each.property == lead
         ]

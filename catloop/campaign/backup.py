@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from catloop.atomistic.reading import structure_files
 from catloop.campaign.setup import INBOX, Setup
 from catloop.errors import StateError
 from catloop.features.materials_project import CACHE
@@ -38,6 +39,13 @@ def backup(setup: Setup, target: Path) -> None:
             renamed[name] = name if inside else f"files/{number}-{path.name}"
             (copy / renamed[name]).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(path, copy / renamed[name])
+        named = getattr(setup.spec.space, "file", None)
+        if named and (setup.folder / named).is_dir():
+            renamed[named] = "structures"
+            for path in structure_files(setup.folder / named):
+                place = copy / "structures" / path.relative_to(setup.folder / named)
+                place.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, place)
         _rename(settings, renamed)
         (copy / FILE_NAME).write_text(tomlkit.dumps(settings), encoding="utf-8")
         if target.exists():

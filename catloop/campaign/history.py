@@ -90,9 +90,13 @@ class History:
     def orders(self, samples: Iterable[Sample]) -> list[Order]:
         record = self.record
         return [
-            Order(record.name(x), record.candidate(x.planned_id), x.position, x.role)
+            Order(record.name(x), record.candidate(x.planned_id), x.position, x.role, x.starts_hash)
             for x in samples
         ]
+
+    @property
+    def running(self) -> list[Sample]:
+        return [x for x in self.pending if x.status == Status.RUNNING]
 
     @cached_property
     def allowed(self) -> Space:

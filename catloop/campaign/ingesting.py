@@ -10,11 +10,10 @@ from catloop.campaign.history import History, Role
 from catloop.campaign.matching import SAY_WHICH, Changed, Matcher
 from catloop.campaign.setup import Setup
 from catloop.candidates import Candidate, spelled
-from catloop.errors import DataError
+from catloop.errors import DataError, shortened
 from catloop.readings import INVALID, Reading
 from catloop.results.entries import INFEASIBLE, Entry, Findings
 from catloop.results.files import Source
-from catloop.results.reader import shortened
 from catloop.spec import Spec
 from catloop.store.ledger import Ledger, NewMeasurement, NewSample
 from catloop.store.record import Measured, Sample

@@ -2,20 +2,23 @@
 
 import io
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from importlib.metadata import version
 
 import numpy as np
 
 from catloop.agents.learner import Learner, Task, within
-from catloop.agents.model import Arrays, Blends
+from catloop.agents.model import Arrays, Blends, Model, Studies
 from catloop.arrays import Floats, Ints
+from catloop.atomistic.packing import unpack_frames
 from catloop.campaign.history import History
+from catloop.campaign.jobs import frame_files
 from catloop.campaign.setup import Setup
 from catloop.candidates import digest
 from catloop.errors import StateError
 from catloop.points import Points, Schema
 from catloop.store.ledger import file_hash
+from catloop.structure import Frame
 
 FEWEST_RESULTS = 10
 FEWEST_CANDIDATES = 5
@@ -52,7 +55,7 @@ class Training:
             if len(rows) >= FEWEST_RESULTS and len(np.unique(keys[rows])) >= FEWEST_CANDIDATES:
                 bounds = setup.spec.objectives[name].range
                 tasks[name] = Task(
-                    setup.agent.recipes[name],
+                    partial(self._new_model, name),
                     self.points[rows],
                     y[rows],
                     bounds,
@@ -60,6 +63,25 @@ class Training:
                     self._frozen(name, rows),
                 )
         return tasks
+
+    def _new_model(self, name: str) -> Model:
+        model = self.history.setup.agent.recipes[name]()
+        if isinstance(model, Studies):
+            model.study(self._frames)
+        return model
+
+    @cached_property
+    def _frame_files(self) -> dict[str, list[str]]:
+        recipes = self.history.setup.agent.recipes.values()
+        return frame_files(self.history) if any(x.kind.reads == "frames" for x in recipes) else {}
+
+    @cached_property
+    def _frames(self) -> dict[str, list[Frame]]:
+        read = cache(lambda name: unpack_frames(self.history.setup.jobs.file(name)))
+        return {
+            key: [x for name in names for x in read(name)]
+            for key, names in self._frame_files.items()
+        }
 
     def _frozen(self, name: str, rows: Ints) -> dict[str, Floats]:
         found: dict[str, Floats] = {}
@@ -113,7 +135,7 @@ class Training:
             setup.hashes_of_files(setup.agent.options),
         ]
         schema = [self.points.schema.names, asdict(self.points.schema)]
-        return digest([version("catloop"), setup.spec.seed, agent, schema, data])
+        return digest([version("catloop"), setup.spec.seed, agent, schema, data, self._frame_files])
 
     def _save(self, key: str, learners: dict[str, Learner]) -> int:
         setup, overview = self.history.setup, overview_of(self.history.setup)

@@ -36,7 +36,7 @@ def log(setup: Setup) -> list[dict[str, Any]]:
     for decision in record.decisions:
         detail = decision.detail
         samples = [sample_name(record.code, number) for number in detail.get("samples", [])]
-        whole = decision.kind in ("approve", "reject", "recall", "ban")
+        whole = decision.kind in ("approve", "reject", "recall", "ban", "cancel")
         what = [
             detail.get("element"),
             *detail.get("candidates", []),

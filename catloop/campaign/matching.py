@@ -9,10 +9,9 @@ from typing import Literal
 
 from catloop.campaign.history import History
 from catloop.candidates import Candidate
-from catloop.errors import DataError
+from catloop.errors import DataError, shortened
 from catloop.readings import Reading
 from catloop.results.entries import Entry, Findings
-from catloop.results.reader import shortened
 from catloop.store.record import Sample
 from catloop.store.tables import BatchState, Status
 

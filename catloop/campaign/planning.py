@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from catloop.agents.learner import Learner
-from catloop.agents.model import Blends
+from catloop.agents.model import Blends, Flags, Relaxes
 from catloop.agents.selection.distances import neutral_coordinates, squared_distances
 from catloop.agents.selection.farthest import SpaceFilling
 from catloop.agents.selection.rule import OPEN_ENDED, Belief, Random, Rule, Situation, budget_ahead
 from catloop.arrays import Bools, Floats
+from catloop.atomistic.packing import pack
 from catloop.campaign.history import History, Role
 from catloop.campaign.learning import Models, Training, overview_of
 from catloop.campaign.references import references
@@ -196,6 +197,7 @@ class Planner:
                     row.member_predictions[name] = {
                         x: float(each[number]) for x, each in means.items()
                     }
+        self._add_flags_and_starts(rows, points)
         if len(self.tested):
             anchors = neutral_coordinates(self.tested, self.overview)
             for row, own in zip(rows, neutral_coordinates(points, self.overview), strict=True):
@@ -203,3 +205,17 @@ class Planner:
                     int(squared_distances(own[None], anchors).argmin())
                 ].id
         return rows
+
+    def _add_flags_and_starts(self, rows: list[NewSample], points: Points) -> None:
+        """A pretrained model has something to say even before the first result."""
+        lead = self.spec.lead
+        model = (
+            self.models.learners[lead].model if self.models else self.setup.agent.recipes[lead]()
+        )
+        if rows and isinstance(model, Flags):
+            for row, flag in zip(rows, model.flags(points), strict=True):
+                row.reason += flag and f"; {flag}"
+        if isinstance(model, Relaxes):
+            for row, structure in zip(rows, points.structures(), strict=True):
+                starts = model.relaxed(structure)
+                row.starts = pack(list(starts.values()), list(starts)) if starts else None

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from catloop.agents.model import HasDomain
+from catloop.agents.model import Flags, HasDomain
 from catloop.agents.selection.acquisition import ParetoFront, ProbabilityOfImprovement
 from catloop.agents.selection.fronts import on_front
 from catloop.agents.validation import Prediction
@@ -23,7 +23,7 @@ from catloop.results.reader import SUFFIXES
 def predict(history: History, source: Source) -> dict[str, Any]:
     """Columns by name: the inputs as they were read, then each objective's predictions."""
     setup = history.setup
-    candidates = source.rows(setup.spec, setup.space).candidates()
+    candidates = source.candidates(setup.spec, setup.space)
     models = Training(history).models()
     schema = models.schema.widened(candidates)
     unseen = [
@@ -37,7 +37,7 @@ def predict(history: History, source: Source) -> dict[str, Any]:
         raise DataError(
             source.name, f"the {setup.agent.name} model knows nothing of {', '.join(unseen)}."
         )
-    return _columns(history, models, candidates, schema)
+    return prediction_columns(history, models, candidates, schema)
 
 
 def rank(history: History, top: int, pareto: bool) -> tuple[dict[str, Any], str]:
@@ -46,7 +46,7 @@ def rank(history: History, top: int, pareto: bool) -> tuple[dict[str, Any], str]
     planner = Planner(history, models, 0)
     leaders = planner.search(ParetoFront if pareto else ProbabilityOfImprovement, top)[1]
     rows = np.flatnonzero(on_front(leaders.parts) if pareto else np.ones(len(leaders.points)))
-    columns = _columns(history, models, leaders.points[rows].candidates(), models.schema)
+    columns = prediction_columns(history, models, leaders.points[rows].candidates(), models.schema)
     aimed = [name for name in models.learners if history.setup.goals[name].aim is not None]
     columns |= {
         f"{name}_log_pi": part[rows] for name, part in zip(aimed, leaders.parts, strict=False)
@@ -54,12 +54,18 @@ def rank(history: History, top: int, pareto: bool) -> tuple[dict[str, Any], str]
     return columns | {"log_pi": leaders.parts[:, rows].sum(axis=0)}, planner.note
 
 
-def _columns(
+def prediction_columns(
     history: History, models: Models, candidates: list[Candidate], schema: Schema
 ) -> dict[str, Any]:
     setup, points = history.setup, Points.of(candidates, schema)
-    columns: dict[str, Any] = dict(zip(schema.components, points.amounts.T, strict=True))
-    columns |= {name: [each.conditions[name] for each in candidates] for name in schema.conditions}
+    columns: dict[str, Any] = (
+        {"structure": list(map(str, candidates))}
+        if schema.has_structures
+        else dict(zip(schema.components, points.amounts.T, strict=True))
+    )
+    columns |= {
+        name: [each.conditions.get(name) for each in candidates] for name in schema.conditions
+    }
     unknown: Floats = np.full(len(points), np.nan)
     for name in setup.spec.objectives:
         learner = models.learners.get(name) if len(points) else None
@@ -67,6 +73,8 @@ def _columns(
         columns |= {name + suffix: values for suffix, values in zip(SUFFIXES, found, strict=False)}
         if learner and isinstance(learner.model, HasDomain):
             columns[f"{name}_in_domain"] = learner.model.excess_distance(points) == 0
+        if learner and isinstance(learner.model, Flags):
+            columns[f"{name}_flags"] = learner.model.flags(points)
     return columns
 
 

@@ -25,7 +25,15 @@ def gaps(history: History) -> dict[int, int]:
 
 
 def batch_is_due(history: History, another: bool) -> bool:
-    return (another or not (history.pending or gaps(history))) and not history.stop_reason
+    """With `propose_at`, the next batch need not wait for the last few samples of this one."""
+    record = history.record
+    has_news = all(
+        x.last_measurement_id < record.last_measurement_id for x in record.batches.values()
+    )
+    is_nearly_done = has_news and history.pending == history.running
+    waiting = history.setup.spec.batch.propose_at if is_nearly_done else 0
+    is_done = len(history.pending) <= waiting and not gaps(history)
+    return (another or is_done) and not history.stop_reason
 
 
 def propose(history: History, models: Models | None) -> list[str]:

@@ -15,6 +15,8 @@ def check_batch_settings(spec: Spec, space: Space) -> None:
         if name not in conditions:
             hint = suggestion(name, conditions)
             raise SpecError(f'{FILE_NAME}: batch.shared: "{name}" is not a condition.{hint}')
+    if spec.batch.references and space.schema.has_structures:
+        raise SpecError(f"{FILE_NAME}: batch.references: only compositions can be references.")
     for given in spec.batch.references:
         known = Components(space.schema.components).known
         problems = [

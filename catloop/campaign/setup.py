@@ -15,6 +15,7 @@ from catloop.results.reader import check_names
 from catloop.spaces import Space, build_space
 from catloop.spec import Spec, load_spec
 from catloop.store import Store
+from catloop.store.jobs import StoredJobs
 from catloop.store.ledger import Ledger, file_hash
 
 INBOX = "inbox"
@@ -49,6 +50,10 @@ class Setup:
         return {
             x: Goal(self.spec.objectives[x].goal, self.spec.objectives[x].limits) for x in names
         }
+
+    @property
+    def jobs(self) -> StoredJobs:
+        return StoredJobs(self.store)
 
     def without(self, banned: set[str]) -> Space:
         return build_space(self.spec, self.folder, banned) if banned else self.space

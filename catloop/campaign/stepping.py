@@ -58,7 +58,8 @@ class Step:
         setup = self.setup
         with setup.store.write() as ledger:
             setup.record_settings(ledger)
-        events, self.report.warnings = collect_inbox(setup)
+        events, warnings = collect_inbox(setup)
+        self.report.warnings += warnings
         self.report.add(events)
         history = History.load(setup)
         hashes = {
@@ -69,9 +70,18 @@ class Step:
                 "The [instrument] settings differ from those that computed the stored results, "
                 "which cannot be mixed with new ones. Restore them, or start another campaign."
             )
-        if not setup.instrument.needs_people:
-            for batch in history.record.in_state(BatchState.DISPATCHED):
-                self._collect_batch(history, batch)
+        self._work(history, ask=True)
+        for batch in history.record.in_state(BatchState.DISPATCHED):
+            self._collect_batch(history, batch)
+
+    def _work(self, history: History, ask: bool) -> None:
+        progress = self.setup.instrument.work(history.orders(history.running), self.setup.jobs, ask)
+        self.report.add(progress.events)
+        self.report.warnings += progress.warnings
+
+    def tend_jobs(self) -> None:
+        """Stop the jobs of samples that no longer run."""
+        self._work(History.load(self.setup), ask=True)
 
     def _collect_batch(self, history: History, batch: Batch) -> None:
         running, outcomes = history.rows(batch, Status.RUNNING), []
@@ -101,7 +111,7 @@ class Step:
                     never_again=not outcome.may_retry,
                 )
                 return
-            ledger.change([sample], status=Status.MEASURED)
+            ledger.change([sample], status=Status.MEASURED, note=outcome.note)
             measurements = [
                 NewMeasurement(sample.id, Reading.of(*item)) for item in outcome.values.items()
             ]
@@ -142,11 +152,13 @@ class Step:
                 if not approval.problems(history, batch):
                     ledger.change(history.rows(batch, Status.APPROVED), status=Status.RUNNING)
                     ledger.set_state(batch, BatchState.DISPATCHING)
-        for batch in history.record.in_state(BatchState.DISPATCHING):
+        for batch in (dispatching := history.record.in_state(BatchState.DISPATCHING)):
             if history.rows(batch, Status.RUNNING):
                 self.report.files += self.setup.instrument.dispatch(_shipment(history, batch))
                 self.report.add([f"Dispatched batch {batch.cycle}."])
             self._complete(batch, BatchState.DISPATCHED)
+        if dispatching:
+            self._work(History.load(self.setup), ask=False)
         self.finish_recalls()
 
     def finish_recalls(self) -> None:

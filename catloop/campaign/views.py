@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from catloop.campaign import approval, proposing, quality
+from catloop.campaign import approval, jobs, proposing, quality
 from catloop.campaign.history import History
 from catloop.readings import EXACT
 from catloop.results.reader import SUFFIXES
@@ -21,19 +21,27 @@ def sample_rows(history: History) -> Iterator[list[Any]]:
     schema = history.setup.space.schema.widened(made)
     conditions = dict.fromkeys([*schema.conditions, *(x for each in made for x in each.conditions)])
     derived = [name + suffix for name in objectives for suffix in SUFFIXES]
+    further = sorted(
+        {x.property for each in history.measured for x in each.readings} - objectives.keys()
+    )
+    names = ["structure"] * schema.has_structures
     yield [
-        *("sample_id", "cycle", "status", "reason"),
-        *(*schema.components, *conditions, *objectives, *derived),
+        *("sample_id", "cycle", "status", "reason", *names),
+        *(*schema.components, *conditions, *objectives, *derived, *further),
         *("role", "position", "nearest", "note"),
     ]
     for sample, candidate in zip(record.samples.values(), made, strict=True):
         results = {name: _result(history, sample, name) for name in objectives}
         row = [record.name(sample), sample.cycle or 0, sample.status, sample.reason]
+        row += [str(candidate) for _ in names]
         row += [candidate.composition.get(name, 0.0) for name in schema.components]
         row += [candidate.conditions.get(name) for name in conditions]
         row += [value for value, _ in results.values()]
         for name, (_, qualifier) in results.items():
             row += [*sample.predictions.get(name, [float("nan")] * 4), qualifier]
+        row += [
+            next((x.value for x in sample.readings if x.property == name), None) for name in further
+        ]
         nearest = record.name(record.samples[sample.nearest_id]) if sample.nearest_id else ""
         yield [*row, sample.role, sample.position, nearest, sample.note]
 
@@ -119,8 +127,15 @@ def _waiting(history: History) -> tuple[str, str]:
                 f"Batch {batch.cycle} was approved, but cannot be made under today's settings.",
             )
         return "step", f"Batch {batch.cycle} is {batch.state}; the next step completes that."
+    setup = history.setup
+    if history.pending and proposing.batch_is_due(history, another=False):
+        return "step", "The next step proposes a batch."
+    if history.running and (
+        cause := setup.instrument.standstill(history.orders(history.running), setup.jobs)
+    ):
+        return "results", f"{len(history.pending)} samples wait. {cause}"
     if history.pending:
-        whom = "results" if history.setup.instrument.needs_people else "step"
+        whom = "results" if setup.instrument.needs_people else "step"
         how = (
             "Put them in inbox/, or ingest them."
             if whom == "results"
@@ -150,6 +165,8 @@ def status(history: History) -> dict[str, Any]:
         "banned": sorted(record.banned),
         "overdue": [record.name(sample) for sample in overdue(history)],
         "refused_files": record.refusals,
+        "left_out": list(history.setup.space.family.problems),
+        "jobs": jobs.counts(history.setup),
         "drift": quality.drift(history),
         "noise": {name: quality.noise(history, name) for name in objectives},
         "track_record": {name: quality.track_record(history, name) for name in objectives},

@@ -32,6 +32,20 @@ def fail(setup: Setup, who: Who, names: Sequence[str], never_again: bool) -> Non
             _withdraw(ledger, who, "fail", sample, status=Status.FAILED, never_again=never_again)
 
 
+def cancel(setup: Setup, who: Who, names: Sequence[str]) -> int:
+    """Record the intent. Without names it is all that run, and automatic approval pauses."""
+    with deciding(setup) as (ledger, history):
+        samples = find_samples(history, names) if names else history.running
+        if others := [x for x in samples if x.status != Status.RUNNING]:
+            raise StateError(
+                f"{history.record.name(others[0])} is {others[0].status}, not running."
+            )
+        ledger.decide("cancel", *who, samples=[x.id for x in samples], pauses=not names)
+        note = f"cancelled: {who.reason}".rstrip(": ")
+        ledger.change(samples, status=Status.REJECTED, note=note)
+        return len(samples)
+
+
 def _withdraw(ledger: Ledger, who: Who, kind: str, sample: Sample, **columns: object) -> None:
     decision = ledger.decide(kind, *who, sample.cycle, samples=[sample.id])
     ledger.supersede([each.id for each in sample.history if each.active], decision)

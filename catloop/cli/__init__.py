@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from catloop.cli import decisions, judging, loop, reading
+from catloop.cli import crystals, decisions, dft, judging, loop, potentials, reading
 from catloop.errors import CatloopError
 
 app = typer.Typer(
@@ -14,9 +14,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for panel, module in (("Run", loop), ("Decide", decisions), ("Look", reading), ("Judge", judging)):
+for panel, module in (
+    ("Run", loop),
+    ("Decide", decisions),
+    ("Look", reading),
+    ("Judge", judging),
+    ("DFT", dft),
+):
     for command in module.COMMANDS:
         app.command(rich_help_panel=panel)(command)
+app.add_typer(crystals.app, name="crystals", rich_help_panel="Models")
+app.add_typer(potentials.app, name="potentials", rich_help_panel="Models")
 
 
 def main() -> None:

@@ -1,7 +1,8 @@
 """Arguments that several commands take."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from typer import Argument, Option
 
@@ -16,6 +17,23 @@ Seen = Annotated[
     str | None, Option(help="The batch's code when you saw it. A changed batch is refused.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Out = Annotated[Path, Option(help="The safetensors file to write.")]
+Epochs = Annotated[int | None, Option(min=1)]
+BatchSize = Annotated[int | None, Option(min=1, help="Structures for each update.")]
+Rate = Annotated[float | None, Option(min=0, help="The highest learning rate.")]
+Seed = Annotated[int, Option(min=0)]
+Device = Annotated[Literal["auto", "cpu", "cuda"], Option()]
+Settings = TypeVar("Settings", bound=Any)
+
+
+def with_given(defaults: Settings, **options: Any) -> Settings:
+    """The dataclass, with the options that the user gave."""
+    return replace(defaults, **{key: x for key, x in options.items() if x is not None})
+
+
+def checkpoint_for(out: Path) -> Path:
+    """Kept beside the output until that is written, so that the same command resumes."""
+    return out.with_name(out.name + ".checkpoint")
 
 
 def opened(folder: Path) -> "Campaign":

@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from catloop import progress
 from catloop.reports import tables
+from catloop.tables.writing import to_csv
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from catloop.campaign import Campaign, StepReport
 
 LOG_EVERY_SECONDS = 10  # where there is no terminal to draw a bar on
@@ -33,6 +36,10 @@ def warn(text: str, label: str = "Warning") -> None:
 
 def show_json(data: Any) -> None:
     print(json.dumps(data, indent=2, default=str))
+
+
+def print_csv(frame: "DataFrame") -> None:
+    sys.stdout.write(to_csv([list(frame.columns), *frame.itertuples(index=False)]))
 
 
 def show_table(table: tables.TextTable) -> None:

@@ -96,9 +96,18 @@ def step(
     another: Annotated[
         bool, Option("--another", help="Propose even while a batch is open.")
     ] = False,
+    dry_run: Annotated[
+        bool,
+        Option("--dry-run", help="Show the inputs and scripts of the next jobs, and do nothing."),
+    ] = False,
 ) -> None:
     """Collect results, retrain, propose, and dispatch what is approved."""
     campaign = opened(folder)
+    if dry_run:
+        found = campaign.dry_run()
+        say(*(f"==> {x}/{name} <==\n{text}" for x in found for name, text in found[x].items()))
+        say(f"{len(found)} jobs would be submitted for the open batches. Nothing was done.")
+        return
     with showing_progress():
         report = campaign.step(another)
     show_step(report)

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -10,9 +10,6 @@ from catloop.cli import console
 from catloop.cli.arguments import AsJson, Cycle, Folder, opened
 from catloop.reports import tables
 from catloop.tables.writing import to_csv
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 def status(folder: Folder, as_json: AsJson = False) -> None:
@@ -45,7 +42,7 @@ def predict(folder: Folder, file: Annotated[Path, Argument(help="One candidate a
     campaign = opened(folder)
     with console.showing_progress():
         frame = campaign.predict(file)
-    _print_csv(frame)
+    console.print_csv(frame)
 
 
 def rank(
@@ -60,11 +57,7 @@ def rank(
     with console.showing_progress():
         frame = campaign.rank(top, pareto)
     console.show_warnings(filter(None, [frame.attrs["note"]]))
-    _print_csv(frame)
-
-
-def _print_csv(frame: "DataFrame") -> None:
-    sys.stdout.write(to_csv([list(frame.columns), *frame.itertuples(index=False)]))
+    console.print_csv(frame)
 
 
 def log(folder: Folder, as_json: AsJson = False) -> None:

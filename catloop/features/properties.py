@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from catloop.arrays import Floats
-from catloop.errors import DataError, SpecError, suggestion
+from catloop.errors import DataError, SpecError, missing_extra, suggestion
 from catloop.tables.numbers import looks_numeric
 from catloop.tables.table import read_table
 
@@ -73,13 +73,8 @@ def _from_frame(frame: Any, source: str) -> PropertyTable:
 
 
 def _from_xenonpy() -> PropertyTable:
-    try:
+    with missing_extra("xenonpy"):
         from xenonpy.datatools import preset
-    except ImportError as error:
-        raise SpecError(
-            f'The "xenonpy" table needs an extra ({error}). In the catloop folder, run: '
-            'pip install ".[xenonpy]"'
-        ) from None
     try:
         frame = preset.elements_completed
     except RuntimeError:  # how XenonPy says that it has not downloaded the table yet

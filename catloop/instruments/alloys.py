@@ -1,6 +1,5 @@
 """Build and relax random fcc alloys and their (111) surfaces."""
 
-import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +7,12 @@ from typing import Any
 import numpy as np
 from ase import Atoms
 from ase.build import add_adsorbate, bulk, fcc111, molecule
-from ase.calculators.calculator import CalculatorError, get_calculator_class
+from ase.calculators.calculator import CalculatorError
 from ase.constraints import FixAtoms
 from ase.filters import FrechetCellFilter
 from ase.optimize import BFGS
 
+from catloop.dft.calculators import calculator_named, set_up_problems
 from catloop.features.properties import builtin_elements
 
 LAYER = (4, 4)
@@ -31,28 +31,13 @@ class Alloys:
     options: Any
     sites = len(SITES)
 
-    def _calculator(self) -> Any:
-        name = self.options.calculator
-        make = pkgutil.resolve_name(name) if ":" in name else get_calculator_class(name.lower())
-        return make(**self.options.settings)
-
     def set_up_problems(self, elements: Sequence[str]) -> list[str]:
-        """A wrong setting must stop the batch, not mark each of its candidates as failed."""
         needed = [*elements, *filter(None, [self.options.relative_to])]
         if self.options.property == "adsorption_energy":
             if self.options.adsorbate not in ADSORBATES:
                 return [f"The adsorbate must be one of {', '.join(ADSORBATES)}."]
             needed.append(self.options.adsorbate)
-        try:
-            self._calculator()
-        except Exception as error:  # each calculator has its own ways to be missing
-            return [f'The calculator "{self.options.calculator}" cannot be set up: {error}']
-        known = builtin_elements().components
-        if self.options.calculator.lower() == "emt":
-            from ase.calculators.emt import parameters
-
-            known = tuple(parameters)
-        return [f'The calculator has no parameters for "{x}".' for x in needed if x not in known]
+        return set_up_problems(self.options.calculator, self.options.settings, needed)
 
     def bulk_fractions(self, composition: Mapping[str, float]) -> dict[str, float]:
         symbols = _shared_out(composition, BULK_ATOMS)
@@ -67,7 +52,7 @@ class Alloys:
         if kind == "covered":
             for offset in SITES:
                 add_adsorbate(atoms, self.options.adsorbate, 1.3, "fcc", offset=offset)
-        atoms.calc = self._calculator()
+        atoms.calc = calculator_named(self.options.calculator, self.options.settings)
         movable = FrechetCellFilter(atoms, hydrostatic_strain=True) if kind == "bulk" else atoms
         try:
             with BFGS(movable, logfile=None) as optimiser:

@@ -1,4 +1,4 @@
-"""Compute each composition as an fcc alloy with an ASE calculator."""
+"""Compute each composition as an fcc alloy with an ASE calculator. Structures become jobs."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from catloop.candidates import digest
 from catloop.errors import SpecError
 from catloop.instruments.instrument import Instrument, Jobs, Lab, Order, Outcome
+from catloop.instruments.jobs.codes import ASEJobInstrument
+from catloop.spaces import Space
 
 if TYPE_CHECKING:
     from catloop.instruments.alloys import Alloys
@@ -23,6 +25,10 @@ class ASEInstrument(Instrument):
         relative_to: str | None = None  # an element whose value is subtracted
         fmax: float = 0.05
         steps: int = 300
+
+    @classmethod
+    def for_space(cls, space: Space) -> type[Instrument]:
+        return ASEJobInstrument if space.schema.has_structures else cls
 
     def __init__(self, options: Any, lab: Lab) -> None:
         super().__init__(options, lab)

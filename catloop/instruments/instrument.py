@@ -1,12 +1,13 @@
 """What an instrument must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from catloop.candidates import Candidate
+from catloop.jobs import Job, JobBook
 from catloop.spaces import Space
 from catloop.spec import Spec
 
@@ -24,6 +25,7 @@ class Order(NamedTuple):
     candidate: Candidate
     position: str = ""
     role: str = "new"
+    starts: str | None = None  # names the stored geometries that a model has relaxed
 
 
 class Shipment(NamedTuple):
@@ -37,11 +39,18 @@ class Shipment(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcome:
-    """A value for some objectives, or why the candidate cannot be measured."""
+    """Values of objectives and of further properties, or why the candidate cannot be measured."""
 
     values: dict[str, float] = field(default_factory=dict)
     failure: str = ""
     may_retry: bool = False
+    note: str = ""
+
+
+@dataclass
+class Progress:
+    events: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 class Jobs(Protocol):
@@ -66,6 +75,11 @@ class Instrument(ABC):
     def __init__(self, options: Any, lab: Lab) -> None:
         self.options, self.lab = options, lab
 
+    @classmethod
+    def for_space(cls, space: Space) -> "type[Instrument]":
+        """One name may stand for different classes on different kinds of space."""
+        return cls
+
     @property
     def settings_hash(self) -> str | None:
         """Results that carry different hashes are never mixed."""
@@ -82,6 +96,27 @@ class Instrument(ABC):
     def dispatch(self, shipment: Shipment) -> list[Path]:
         """Start an approved batch, and return the files written for it."""
         return []
+
+    def work(self, orders: Sequence[Order], book: JobBook, ask: bool = True) -> Progress:
+        """Look after the jobs of all running samples. It is called before `collect`.
+
+        After a dispatch it is called again without `ask`, to submit without polling.
+        """
+        return Progress()
+
+    def standstill(self, orders: Sequence[Order], book: JobBook) -> str | None:
+        """What a person must do before the running samples can go on."""
+        return None
+
+    def is_comparable(self, job: Job) -> bool:
+        """Whether this job's frames were computed as today's results are."""
+        return False
+
+    def preview(
+        self, orders: Sequence[Order], book: JobBook
+    ) -> Mapping[str, Mapping[str, str | Path]]:
+        """By folder and name, the files that would be submitted next for these samples."""
+        return {}
 
     @abstractmethod
     def collect(self, order: Order, jobs: Jobs) -> Outcome | None:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from catloop.candidates import Candidate
-from catloop.errors import DataError, SpecError
+from catloop.errors import SpecError
 from catloop.instruments.instrument import Instrument, Jobs, Lab, Order, Outcome
 from catloop.readings import EXACT
 from catloop.results.files import Source
@@ -26,11 +26,8 @@ class ReplayInstrument(Instrument):
 
     @cached_property
     def _answers(self) -> dict[Candidate, dict[str, list[float]]]:
-        findings = Source.of(self._path).results(self.lab.spec, self.lab.space)
-        if findings.problems:
-            raise DataError(self._path.name, findings.problems)
         answers: dict[Candidate, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-        for entry in findings.entries:
+        for entry in Source.of(self._path).whole_results(self.lab.spec, self.lab.space):
             for _, (name, value, qualifier, _) in entry.readings:
                 if value is not None and qualifier == EXACT:
                     answers[entry.candidate()][name].append(value)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+LEFT_OUT_SHOWN = 10
 _MARKUP = re.compile(r"[\\`*_\[\]<>|#!&~:@$]|(?<=www)\.")
 
 
@@ -77,6 +78,9 @@ def status_lines(status: Mapping[str, Any]) -> list[str]:
     ]
     if status["banned"]:
         lines.append(f"Banned: {', '.join(status['banned'])}.")
+    if jobs := status["jobs"]:
+        counts = ", ".join(f"{count:,} {state}" for state, count in jobs["attempts"].items())
+        lines.append(f"Jobs: {counts}. {jobs['core_hours']:,.3g} core-hours used.")
     for name in status["noise"]:
         lines += quality_lines(name, status["noise"][name], status["track_record"][name])
     if trend := [f"{x['agreement']:.2f}" for x in status["batches"] if x["agreement"] is not None]:
@@ -107,6 +111,9 @@ def quality_lines(
 
 def status_warnings(status: Mapping[str, Any]) -> list[str]:
     warnings = [*status["refused_files"].values(), *status["drift"]]
+    warnings += [f"Left out of the space: {x}" for x in status["left_out"][:LEFT_OUT_SHOWN]]
+    if (more := len(status["left_out"]) - LEFT_OUT_SHOWN) > 0:
+        warnings.append(f"{more:,} more are left out; `catloop status --json` lists all.")
     if late := status["overdue"]:
         warnings.append(
             f"{len(late)} samples are overdue, from {late[0]} on. "

@@ -20,9 +20,10 @@ class Entry:
     readings: list[tuple[int, Reading]] = field(default_factory=list)  # each with its row
     failure: str = ""
     note: str = ""
+    known: Candidate | None = None  # a structure, which is named rather than spelled out
 
     def candidate(self) -> Candidate:
-        return Candidate.of(self.amounts, self.conditions)
+        return self.known or Candidate.of(self.amounts, self.conditions)
 
 
 @dataclass

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from catloop.atomistic.reading import format_of
 from catloop.candidates import Candidate
 from catloop.errors import DataError
-from catloop.results.entries import Findings
+from catloop.results.entries import Entry, Findings
 from catloop.results.grid import find_grids, read_grid
 from catloop.results.reader import RowReader, find_table
+from catloop.results.structures import candidates_of, results_of
 from catloop.spaces import Space
+from catloop.spaces.structures import StructureFamily
 from catloop.spec import Spec
 from catloop.spec.results import ResultsSpec
 from catloop.tables.sheets import read_bytes
@@ -27,11 +30,15 @@ class Source:
     name: str
     content: bytes
     frame: Table | None = None
+    structures: Path | None = None  # if it is a file or folder of them
 
     @classmethod
     def of(cls, given: "DataFrame | str | os.PathLike[str]") -> "Source":
         if isinstance(given, str | os.PathLike):
-            return cls(Path(given).name, read_bytes(Path(given)))
+            path = Path(given)
+            holds_structures = path.is_dir() or format_of(path)
+            content = b"" if path.is_dir() else read_bytes(path)
+            return cls(path.name, content, structures=path if holds_structures else None)
         frame = given.reset_index() if given.index.name == "sample_id" else given
         columns = [
             [
@@ -53,7 +60,25 @@ class Source:
             self.frame or find_table(self.content, self.name, spec, space), spec, space
         )
 
+    def _family(self, space: Space) -> StructureFamily:
+        if not isinstance(space.family, StructureFamily):
+            raise DataError(self.name, "is not a table, and the space is not one of structures.")
+        return space.family
+
+    def candidates(self, spec: Spec, space: Space) -> list[Candidate]:
+        if self.structures:
+            return candidates_of(self.structures, spec, self._family(space))[0]
+        return self.rows(spec, space).candidates()
+
+    def whole_results(self, spec: Spec, space: Space) -> list[Entry]:
+        findings = self.results(spec, space)
+        if findings.problems:
+            raise DataError(self.name, findings.problems)
+        return findings.entries
+
     def results(self, spec: Spec, space: Space) -> Findings:
+        if self.structures:
+            return results_of(self.structures, spec, self._family(space))
         try:
             return self.rows(spec, space).results()
         except DataError:
@@ -68,7 +93,10 @@ def candidates_in(
 ) -> list[Candidate]:
     """Read a table, or texts such as "Li-Mg-Zr; temperature = 700"."""
     if not isinstance(given, list | tuple):
-        return Source.of(cast("DataFrame", given)).rows(spec, space).candidates()
+        return Source.of(cast("DataFrame", given)).candidates(spec, space)
+    if space.schema.has_structures:
+        names = Table("the added rows", ["structure"], list(enumerate(([x] for x in given), 1)))
+        return RowReader(names, spec, space).candidates()
     own_notation = spec.model_copy(update={"results": ResultsSpec(formula="composition")})
     candidates = []
     for number, text in enumerate(given, 1):

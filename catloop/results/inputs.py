@@ -7,6 +7,7 @@ from typing import TypeVar
 from catloop.candidates import Level, canonical
 from catloop.errors import DataError
 from catloop.results.compositions import BLANK, Components, converted
+from catloop.results.entries import Entry
 from catloop.spaces import Space
 from catloop.spec import Spec
 from catloop.spec.space import Combinations
@@ -119,6 +120,13 @@ class InputReader:
             )
         if problems:
             raise DataError(self._table.source, problems)
+
+    def read(self, entry: Entry, cells: list[str]) -> None:
+        planned = bool(entry.sample_id or entry.position)
+        entry.amounts = self.amounts(cells, keep_zeros=planned)
+        entry.conditions = self.conditions(cells)
+        if not planned:
+            self.check_whole(cells, entry.amounts, entry.conditions)
 
     def conditions(self, cells: list[str]) -> dict[str, Level]:
         found: dict[str, Level] = {}

@@ -3,12 +3,15 @@
 import json
 from functools import partial
 
+from catloop.atomistic.labels import NAME_COLUMNS
 from catloop.candidates import Candidate, canonical
-from catloop.errors import DataError, SpecError, suggestion
+from catloop.errors import DataError, SpecError, shortened, suggestion
 from catloop.results.cells import FAILURES, UNREMARKABLE, WITHDRAWN, read_position, read_result
 from catloop.results.entries import Entry, Findings
 from catloop.results.inputs import BadCell, InputReader, in_column
+from catloop.results.structures import NameReader
 from catloop.spaces import Space
+from catloop.spaces.structures import StructureFamily
 from catloop.spec import Spec
 from catloop.tables.numbers import looks_numeric
 from catloop.tables.table import MISSING, Table, folded, parse_table, unguarded, without_unit
@@ -39,7 +42,7 @@ def check_names(spec: Spec, space: Space) -> None:
                 "Rename it, or list a table's column under [space] ignore."
             )
     for name in spec.results.columns:
-        if name not in (*names, *BOOKKEEPING):
+        if name not in (*names, *BOOKKEEPING, "structure"):
             hint = suggestion(name, [*names, *BOOKKEEPING])
             raise SpecError(f'results.columns: "{name}" is not an input or objective.{hint}')
     if both := set(spec.results.conditions) & set(names):
@@ -50,7 +53,7 @@ def find_table(content: bytes, source: str, spec: Spec, space: Space) -> Table:
     mapping = spec.results
     names = [
         "sample_id",
-        *space.schema.names,
+        *(NAME_COLUMNS if space.schema.has_structures else space.schema.names),
         *spec.objectives,
         *_mapped(spec),
         *mapping.columns.values(),
@@ -83,7 +86,11 @@ class RowReader:
         derived = {name + suffix for name in spec.objectives for suffix in SUFFIXES}
         taken = {*ignored, *columns.values()}
         spare = [c for c, x in enumerate(table.header) if x and c not in taken and x not in derived]
-        self._inputs = InputReader(table, spec, space, columns, spare)
+        self._inputs = (
+            NameReader(table, space.family, columns, spare)
+            if isinstance(space.family, StructureFamily)
+            else InputReader(table, spec, space, columns, spare)
+        )
         self._unused = [table.header[c] for c in spare if c not in self._inputs.used]
         self._varying = [name for name in mapping.conditions if name in columns]
 
@@ -111,7 +118,7 @@ class RowReader:
         for row, cells in self._table.rows:
             try:
                 entry = Entry(row)
-                self._read_inputs(entry, cells)
+                self._inputs.read(entry, cells)
                 candidates.append(entry.candidate())
             except ValueError as error:
                 problems.append(self._located(row, error))
@@ -141,7 +148,7 @@ class RowReader:
                 self._inputs.require_all()
                 checked = True
             try:
-                self._read_inputs(entry, cells)
+                self._inputs.read(entry, cells)
             except ValueError as error:
                 errors.append(error)
             findings.problems += [self._located(row, error) for error in errors]
@@ -166,13 +173,6 @@ class RowReader:
     def _located(self, row: int, error: ValueError) -> str:
         where = self._table.at(row, error.column) if isinstance(error, BadCell) else f"row {row}"
         return f"{where}: {error}"
-
-    def _read_inputs(self, entry: Entry, cells: list[str]) -> None:
-        planned = bool(entry.sample_id or entry.position)
-        entry.amounts = self._inputs.amounts(cells, keep_zeros=planned)
-        entry.conditions = self._inputs.conditions(cells)
-        if not planned:
-            self._inputs.check_whole(cells, entry.amounts, entry.conditions)
 
     def _read_outcome(
         self, entry: Entry, cells: list[str], objectives: list[str]
@@ -218,8 +218,3 @@ class RowReader:
             elif cell.casefold() not in MISSING:
                 values[name] = cell.casefold()
         return json.dumps(values, sort_keys=True) if values else ""
-
-
-def shortened(names: list[str], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -6,7 +6,6 @@ import numpy as np
 
 from catloop.agents.design import Transfer
 from catloop.arrays import Floats
-from catloop.errors import DataError
 from catloop.features.properties import builtin_elements
 from catloop.points import Points, Schema
 from catloop.readings import EXACT
@@ -33,12 +32,9 @@ def read_source(
             },
         }
     )
-    findings = source.results(spec, build_space(spec, folder))
-    if findings.problems:
-        raise DataError(source.name, findings.problems)
     rows = [
         (entry.candidate(), reading.value)
-        for entry in findings.entries
+        for entry in source.whole_results(spec, build_space(spec, folder))
         for _, reading in entry.readings
         if reading.qualifier == EXACT and any(entry.amounts.values())
     ]

@@ -22,6 +22,7 @@ class Family(ABC):
     size: int
     typical_total: float  # of one material's amounts
     is_counted = True  # False if `size` is an estimate
+    problems: Sequence[str] = ()  # what its files hold that had to be left out
 
     @property
     def numbered(self) -> int:
@@ -63,7 +64,7 @@ class Space:
             name: tuple(map(str, levels)) if isinstance(levels[0], str) else None
             for name, levels in self.conditions.items()
         }
-        return Schema(self.family.schema.components, self.family.schema.conditions | crossed)
+        return replace(self.family.schema, conditions=self.family.schema.conditions | crossed)
 
     @cached_property
     def size(self) -> int:
@@ -74,6 +75,8 @@ class Space:
         return {name: frozenset(levels) for name, levels in self.conditions.items()}
 
     def __contains__(self, candidate: Candidate) -> bool:
+        if not self.conditions:
+            return candidate in self.family
         own = dict(candidate.conditions)
         return (
             all(own.pop(name, None) in levels for name, levels in self._level_sets.items())
@@ -123,6 +126,8 @@ class Space:
 
     def neighbours(self, points: Points, rng: np.random.Generator) -> Points:
         """A slightly changed candidate for each of these, which must lie in the space."""
+        if self.schema.has_structures:
+            return self.sample(len(points), rng)
         amounts = points.amounts[:, : len(self.schema.components)]
         redrawn = rng.random(points.conditions.shape) < 0.5 / max(1, len(self.conditions))
         redrawn[:, : len(self.family.schema.conditions)] = False
@@ -137,6 +142,5 @@ class Space:
             chosen if isinstance(levels[0], str) else np.asarray(levels)[chosen]
             for levels, chosen in zip(self.conditions.values(), settings, strict=True)
         ]
-        return Points(
-            self.schema, materials.amounts, np.column_stack([materials.conditions, *columns])
-        )
+        conditions = np.column_stack([materials.conditions, *columns])
+        return replace(materials, schema=self.schema, conditions=conditions)

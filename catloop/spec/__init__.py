@@ -14,7 +14,7 @@ from catloop.spec.results import ResultsSpec
 __all__ = ["FILE_NAME", "Spec", "explain", "load_spec", "read_toml", "with_mapping"]
 
 FILE_NAME = "campaign.toml"
-_SPACE_KINDS = ("combinations", "mixtures", "table")
+_SPACE_KINDS = ("combinations", "mixtures", "table", "structures", "substitutions", "adsorption")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -31,6 +31,7 @@ class BatchSpec(Section):
     shared: tuple[str, ...] = ()
     approval: Literal["manual", "auto"] = "manual"
     auto_limit: PositiveInt | None = None
+    propose_at: NonNegativeInt = 0  # samples still running, at most
     overdue_days: PositiveFloat = 14
 
     @model_validator(mode="after")

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, mod
 from catloop.candidates import Level, canonical
 from catloop.errors import suggestion
 from catloop.spec.section import Section
+from catloop.spec.structures import Adsorption, Structures, Substitutions
 
 MAX_COMPONENTS = 500
 MAX_LEVELS = 100_000
@@ -126,4 +127,7 @@ class Pool(_Space):
     basis: SpaceBasis | None = None
 
 
-SpaceSpec = Annotated[Combinations | Mixtures | Pool, Field(discriminator="kind")]
+SpaceSpec = Annotated[
+    Combinations | Mixtures | Pool | Structures | Substitutions | Adsorption,
+    Field(discriminator="kind"),
+]

@@ -27,6 +27,7 @@ class NewSample:
     position: str = ""
     never_again: bool = False
     nearest_id: int | None = None
+    starts: bytes | None = None
     predictions: dict[str, tuple[float, ...]] = field(default_factory=dict)
     member_predictions: dict[str, dict[str, float]] = field(default_factory=dict)
 
@@ -123,6 +124,7 @@ class Ledger:
                 "id": number,
                 "planned_id": sample.candidate.id,
                 "actual_id": sample.candidate.id,
+                "starts_hash": sample.starts and self.keep_file(sample.starts),
             }
             rows.append(ids | shared | {name: getattr(sample, name) for name in copied})
             for objective, values in sample.predictions.items():

@@ -37,6 +37,7 @@ class Sample:
     position: str
     never_again: bool
     nearest_id: int | None
+    starts_hash: str | None
     history: list[Measured] = field(default_factory=list)
     predictions: dict[str, tuple[float, ...]] = field(default_factory=dict)
     member_predictions: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -64,7 +65,9 @@ class Record:
 
     def candidate(self, candidate_id: str) -> Candidate:
         if candidate_id not in self._candidates:
-            self._candidates[candidate_id] = Candidate(**json.loads(self._contents[candidate_id]))
+            self._candidates[candidate_id] = Candidate.from_content(
+                json.loads(self._contents[candidate_id])
+            )
         return self._candidates[candidate_id]
 
     def knows(self, candidate_id: str) -> bool:
@@ -104,6 +107,7 @@ def load_record(session: Session) -> Record:
         return list(session.exec(select(table).order_by(getattr(table, key))))
 
     names = "id cycle planned_id actual_id status role reason note position never_again nearest_id"
+    names += " starts_hash"
     samples = {row[0]: Sample(*row) for row in rows(tables.Sample, names)}
     names = "id sample_id superseded_by settings_hash property value qualifier conditions"
     number = 0

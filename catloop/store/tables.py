@@ -120,6 +120,7 @@ class Sample(Base, table=True):
     settings_id: int | None = Field(default=None, foreign_key="settings.id")
     fit_id: int | None = Field(default=None, foreign_key="fit.id")
     nearest_id: int | None = Field(default=None, foreign_key="sample.id")
+    starts_hash: str | None = Field(default=None, foreign_key="file.hash")  # relaxed by the model
 
 
 class Prediction(Base, table=True):
@@ -160,6 +161,8 @@ class Job(Base, table=True):
     """One calculation, named by a hash of its description, so that samples can share it."""
 
     id: str = Field(primary_key=True)
+    label: str = ""  # empty if it runs inside a step
+    settings_hash: str | None = None
     description: dict[str, Any] = Field(sa_type=JSON)
     result: dict[str, Any] | None = Field(default=None, sa_type=JSON)
 
@@ -168,7 +171,14 @@ class Attempt(Numbered, table=True):
     """Recorded before it starts. One with no outcome is running or was interrupted."""
 
     job_id: str = Field(foreign_key="job.id", index=True)
+    name: str = ""
+    scheduler_id: str | None = None
     outcome: str | None = None
+    detail: str = ""
+    core_hours: float = Field(default=0.0, sa_type=Double)
+    missing_since: datetime | None = Field(default=None, sa_type=DateTime)
+    frames_hash: str | None = Field(default=None, foreign_key="file.hash")
+    output_hash: str | None = Field(default=None, foreign_key="file.hash")
 
 
 class SampleJob(Base, table=True):

@@ -47,10 +47,14 @@ def sheets_of(content: bytes, source: str) -> list[Sheet]:
         return _worksheets(content, source)
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError(source, "is an old or encrypted Excel file. Save it as .xlsx or CSV.")
+    text = decoded(content)
+    return [_split(text, separator, source) for separator in SEPARATORS]
+
+
+def decoded(content: bytes) -> str:
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or ""
-    return [_split(text, separator, source) for separator in SEPARATORS]
+    return UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or ""
 
 
 def _split(text: str, separator: str, source: str) -> Sheet:

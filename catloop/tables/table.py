@@ -10,6 +10,9 @@ from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
+
+from catloop.arrays import Floats
 from catloop.errors import DataError, suggestion
 from catloop.tables.numbers import decimal_mark, looks_numeric, to_number
 from catloop.tables.sheets import Row, Sheet, read_bytes, sheets_of
@@ -86,6 +89,18 @@ class Table:
 
     def number(self, cell: str, column: int) -> float:
         return to_number(cell, self.decimal or self._marks[column])
+
+    def numbers(self, column: int) -> Floats:
+        """A column in which every cell must be a number."""
+        values, problems = [], []
+        for row, cells in self.rows:
+            try:
+                values.append(self.number(cells[column], column))
+            except ValueError as error:
+                problems.append(f"{self.at(row, column)}: {error}")
+        if problems:
+            raise DataError(self.source, problems)
+        return np.array(values)
 
 
 def read_table(path: Path, expected: Collection[str] = ()) -> Table:

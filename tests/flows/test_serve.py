@@ -6,24 +6,16 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
 import pytest
+from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect
 
-from tests.support import aged, catloop, earlier, edit, need, open_campaign, rows, truth
-
-
-def eventually(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.3)
-    return found
+from tests.support import aged, catloop, earlier, edit, eventually, need, open_campaign, rows, truth
 
 
 class Served:
@@ -139,8 +131,18 @@ def submit(page, dialog):
 
 
 def choose(page, dialog, field, option):
-    dialog.get_by_role("button", name=field).click()
-    page.get_by_role("option", name=option).click()
+    """A list that opens while the last one is still closing is closed with it, so wait for that."""
+    expect(page.get_by_role("listbox")).to_have_count(0)
+    wanted = page.get_by_role("option", name=option)
+    for last_try in (False, False, True):
+        if not wanted.count():
+            dialog.get_by_role("button", name=field).click()
+        try:
+            return wanted.click(timeout=10_000)
+        except BrowserTimeout:
+            if last_try:
+                raise
+    return None
 
 
 def test_approval_in_the_browser_after_everything_was_killed(served, page, tmp_path):

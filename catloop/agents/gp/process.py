@@ -15,19 +15,13 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from catloop.agents.gp.kernels import Kernel, covariance, squared_distances, with_slope
+from catloop.agents.neural.devices import choose_device
 from catloop.arrays import Floats
-from catloop.errors import SpecError
 from catloop.parallel import one_blas_thread
 
 MOST_TUNING_ROWS = 1_000
 BLOCK_CELLS = 500_000  # of a kernel matrix at a time
 NOISE_PRIOR, LEAST_NOISE, SHORTEST_LENGTH = (-4.0, 1.0), 1e-4, 0.025
-
-
-def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise SpecError('device = "cuda", but PyTorch finds no GPU.')
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
 def _priors(inputs: int) -> tuple[Floats, Floats]:

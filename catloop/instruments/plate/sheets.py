@@ -14,15 +14,18 @@ def sample_rows(orders: Sequence[Order], lab: Lab, elements: Sequence[str]) -> R
     elements = [*elements, *sorted(used.difference(elements))]
     conditions = dict.fromkeys(name for order in orders for name in order.candidate.conditions)
     to_fill = [*lab.spec.objectives, "status", "note"]
-    rows: Rows = [["sample_id", "position", "role", *elements, *conditions, *to_fill]]
-    for sample_id, candidate, position, role in orders:
+    names = ["structure"] * lab.space.schema.has_structures
+    rows: Rows = [["sample_id", "position", "role", *names, *elements, *conditions, *to_fill]]
+    for sample_id, candidate, position, role, _ in orders:
         amounts = [candidate.composition.get(name, 0) for name in elements]
         settings = [candidate.conditions.get(name) for name in conditions]
-        rows.append([sample_id, position, role, *amounts, *settings, *[None] * len(to_fill)])
+        inputs = [*(str(candidate) for _ in names), *amounts, *settings]
+        rows.append([sample_id, position, role, *inputs, *[None] * len(to_fill)])
     return rows
 
 
 def recipe_rows(recipes: Sequence[Recipe]) -> Rows:
+    names = ["structure"] * lab.space.schema.has_structures
     rows: Rows = [
         ["sample", "position", "step", "order", "add", "amount", "unit", "element", "mmol", "done"]
     ]

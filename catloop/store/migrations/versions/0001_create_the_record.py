@@ -28,6 +28,8 @@ def upgrade() -> None:
     op.create_table(
         "job",
         sa.Column("id", sa.String(), nullable=False),
+        sa.Column("label", sa.String(), nullable=False),
+        sa.Column("settings_hash", sa.String(), nullable=True),
         sa.Column("description", sa.JSON(), nullable=False),
         sa.Column("result", sa.JSON(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_job")),
@@ -56,8 +58,21 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.Column("job_id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("scheduler_id", sa.String(), nullable=True),
         sa.Column("outcome", sa.String(), nullable=True),
+        sa.Column("detail", sa.String(), nullable=False),
+        sa.Column("core_hours", sa.Double(), nullable=False),
+        sa.Column("missing_since", sa.DateTime(), nullable=True),
+        sa.Column("frames_hash", sa.String(), nullable=True),
+        sa.Column("output_hash", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["frames_hash"], ["file.hash"], name=op.f("fk_attempt_frames_hash")
+        ),
         sa.ForeignKeyConstraint(["job_id"], ["job.id"], name=op.f("fk_attempt_job_id")),
+        sa.ForeignKeyConstraint(
+            ["output_hash"], ["file.hash"], name=op.f("fk_attempt_output_hash")
+        ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_attempt")),
     )
     with op.batch_alter_table("attempt", schema=None) as batch_op:
@@ -135,6 +150,7 @@ def upgrade() -> None:
         sa.Column("settings_id", sa.Integer(), nullable=True),
         sa.Column("fit_id", sa.Integer(), nullable=True),
         sa.Column("nearest_id", sa.Integer(), nullable=True),
+        sa.Column("starts_hash", sa.String(), nullable=True),
         sa.ForeignKeyConstraint(["actual_id"], ["candidate.id"], name=op.f("fk_sample_actual_id")),
         sa.ForeignKeyConstraint(["cycle"], ["batch.cycle"], name=op.f("fk_sample_cycle")),
         sa.ForeignKeyConstraint(["fit_id"], ["fit.id"], name=op.f("fk_sample_fit_id")),
@@ -145,6 +161,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["settings_id"], ["settings.id"], name=op.f("fk_sample_settings_id")
         ),
+        sa.ForeignKeyConstraint(["starts_hash"], ["file.hash"], name=op.f("fk_sample_starts_hash")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_sample")),
     )
     with op.batch_alter_table("sample", schema=None) as batch_op:

@@ -1,0 +1,1 @@
+"""Graph networks that predict one property of a whole structure."""

@@ -1,0 +1,175 @@
+"""CGCNN, GCN, MEGNet and SchNet, in the frame that MatDeepLearn gives them.
+
+Each equals the network made of PyTorch Geometric's stock layers. They are quicker because a linear
+map of an edge's two atoms is applied to atoms, not edges, and a sum over neighbours is dense.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear, softplus
+
+from catloop.agents.crystals.batches import CUTOFF, Graphs
+from catloop.agents.neural.layers import gaussians
+from catloop.structure import SYMBOLS
+
+GAUSSIANS = 50
+
+
+def _of_edges(layer: nn.Linear, atoms: Tensor, edges: Tensor, graphs: Graphs) -> Tensor:
+    """The layer applied to each edge's own atom, other atom and features, joined."""
+    width = atoms.shape[1]
+    own, other, edge = layer.weight.split([width, width, edges.shape[2]], dim=1)
+    total = graphs.of_others(linear(atoms, other)).add_(linear(atoms, own, layer.bias)[:, None])
+    return total.flatten(0, 1).addmm(edges.flatten(0, 1), edge.T).view_as(total)
+
+
+def _weighted_sum(messages: Tensor, weights: Tensor) -> Tensor:
+    return (messages * weights[..., None].to(messages.dtype)).sum(1)
+
+
+def _shares(graphs: Graphs) -> Tensor:
+    return graphs.real / graphs.real.sum(1, keepdim=True).clamp(min=1)
+
+
+class Classic(nn.Module):
+    """Elements are embedded, passed through the convolutions, averaged, and read by two layers."""
+
+    convolution: type[nn.Module]
+
+    def __init__(self, width: int = 64, depth: int = 4) -> None:
+        super().__init__()
+        self.element = nn.Embedding(len(SYMBOLS), width)
+        self.blocks = nn.ModuleList(self.convolution(width) for _ in range(depth))
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(depth))
+        self.summary = nn.Sequential(
+            nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+        )
+        self.output = nn.Linear(width, 1)
+
+    def edges(self, graphs: Graphs) -> tuple[Tensor, Tensor]:
+        """Each place's features, and its weight in the sum over neighbours."""
+        return gaussians(graphs.vectors.norm(dim=2), 0, CUTOFF, GAUSSIANS), _shares(graphs)
+
+    def pooled(self, graphs: Graphs) -> Tensor:
+        atoms, edges = self.element(graphs.numbers), self.edges(graphs)
+        for block, norm in zip(self.blocks, self.norms, strict=True):
+            atoms = norm(block(atoms, *edges, graphs))
+        return graphs.mean(atoms)
+
+
+class GatedConvolution(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.gate = nn.Linear(2 * width + GAUSSIANS, width)
+        self.value = nn.Linear(2 * width + GAUSSIANS, width)
+
+    def forward(self, atoms: Tensor, edges: Tensor, weights: Tensor, graphs: Graphs) -> Tensor:
+        gate, value = (_of_edges(x, atoms, edges, graphs) for x in (self.gate, self.value))
+        return atoms + _weighted_sum(gate.sigmoid() * softplus(value), weights)
+
+
+class CGCNN(Classic):
+    convolution = GatedConvolution
+
+
+class LinearConvolution(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.map = nn.Linear(width, width)
+
+    def forward(self, atoms: Tensor, adjacency: Tensor, own: Tensor, graphs: Graphs) -> Tensor:
+        with torch.autocast(atoms.device.type, enabled=False):
+            mixed = torch.sparse.mm(adjacency, atoms.float()) + own * atoms
+        return self.map(mixed).relu()
+
+
+class GCN(Classic):
+    convolution = LinearConvolution
+
+    def edges(self, graphs: Graphs) -> tuple[Tensor, Tensor]:
+        """The normalised adjacency, in which a nearer atom weighs more, and its diagonal."""
+        weights = (1 - graphs.vectors.norm(dim=2) / CUTOFF) * graphs.real
+        scale = (1 + weights.sum(1)).rsqrt()
+        count, places = graphs.others.shape
+        rows = torch.arange(count, device=scale.device).repeat_interleave(places)
+        adjacency = torch.sparse_coo_tensor(
+            torch.stack([rows, graphs.others.flatten()]),
+            (scale[:, None] * weights * scale[graphs.others]).flatten(),
+            (count, count),
+            check_invariants=False,
+        )
+        return adjacency, scale.square()[:, None]
+
+
+class ShiftedSoftplus(nn.Module):
+    def forward(self, values: Tensor) -> Tensor:
+        return softplus(values) - math.log(2)
+
+
+class FilterConvolution(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.filter = nn.Sequential(
+            nn.Linear(GAUSSIANS, width), ShiftedSoftplus(), nn.Linear(width, width)
+        )
+        self.before = nn.Linear(width, width, bias=False)
+        self.after = nn.Sequential(
+            nn.Linear(width, width), ShiftedSoftplus(), nn.Linear(width, width)
+        )
+
+    def forward(self, atoms: Tensor, distances: Tensor, places: Tensor, graphs: Graphs) -> Tensor:
+        envelope = (torch.cos(distances * math.pi / CUTOFF) + 1) / 2
+        filters = self.filter(gaussians(distances, 0, CUTOFF, GAUSSIANS)) * envelope[:, None]
+        filters = filters.index_select(0, places).unflatten(0, graphs.others.shape)
+        return atoms + self.after((graphs.of_others(self.before(atoms)) * filters).sum(1))
+
+
+class SchNet(Classic):
+    convolution = FilterConvolution
+
+    def edges(self, graphs: Graphs) -> tuple[Tensor, Tensor]:
+        """The distinct distances, to 0.0001 Å, and each place's among them: they share filters."""
+        distances = torch.where(graphs.real > 0, graphs.vectors.norm(dim=2), CUTOFF)
+        distinct, places = (distances * 1e4).round().flatten().unique(return_inverse=True)
+        return distinct / 1e4, places
+
+
+class MEGNetBlock(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.edge = nn.Linear(3 * width, width)
+        self.edge_state = nn.Linear(width, width, bias=False)
+        self.edge_out = nn.Linear(width, width)
+        self.atom, self.state = (
+            nn.Sequential(nn.Linear(3 * width, width), nn.ReLU(), nn.Linear(width, width))
+            for _ in range(2)
+        )
+
+    def forward(
+        self, atoms: Tensor, edges: Tensor, state: Tensor, graphs: Graphs
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        inner = _of_edges(self.edge, atoms, edges, graphs)
+        inner = inner.add_(self.edge_state(state)[graphs.owner, None]).relu_()
+        new_edges = self.edge_out(inner)
+        around = _weighted_sum(new_edges, _shares(graphs))
+        new_atoms = self.atom(torch.cat([atoms, around, state[graphs.owner]], dim=1))
+        whole = torch.cat([graphs.mean(around), graphs.mean(new_atoms), state], dim=1)
+        return atoms + new_atoms, edges + new_edges, state + self.state(whole)
+
+
+class MEGNet(Classic):
+    convolution = MEGNetBlock
+
+    def __init__(self, width: int = 64, depth: int = 4) -> None:
+        super().__init__(width, depth)
+        self.edge = nn.Linear(GAUSSIANS, width)
+
+    def pooled(self, graphs: Graphs) -> Tensor:
+        atoms, edges = self.element(graphs.numbers), self.edge(self.edges(graphs)[0])
+        state = atoms.new_zeros(graphs.size, atoms.shape[1])
+        for block, norm in zip(self.blocks, self.norms, strict=True):
+            atoms, edges, state = block(atoms, edges, state, graphs)
+            atoms = norm(atoms)
+        return graphs.mean(atoms) + state

@@ -1,0 +1,213 @@
+"""EquiformerV2 (Liao et al., ICLR 2024), with the proton as one more neighbour of every atom."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import silu
+from torch_geometric.utils import softmax
+
+from catloop.agents.neural.layers import gaussians
+from catloop.agents.potentials.equivariant import (
+    DegreeLinear,
+    EdgeConvolution,
+    Elements,
+    FeedForward,
+    Geometry,
+    Norm,
+    Radial,
+    through_grid,
+)
+from catloop.agents.potentials.harmonics import Sphere
+from catloop.agents.potentials.network import (
+    PROTON,
+    Graph,
+    Network,
+    Output,
+    Parts,
+    summed,
+    with_proton,
+)
+from catloop.structure import Structure
+
+BLOCK_VALUES = 2_000_000  # of the edges' features at a time
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The keys are those of OC20's settings, and the defaults those of its 31M model."""
+
+    num_layers: int = 8
+    sphere_channels: int = 128
+    attn_hidden_channels: int = 64
+    num_heads: int = 8
+    attn_alpha_channels: int = 64
+    attn_value_channels: int = 16
+    ffn_hidden_channels: int = 128
+    edge_channels: int = 128
+    lmax: int = 4
+    mmax: int = 2
+    grid_resolution: int = 18
+    max_neighbors: int = 20
+    max_radius: float = 12.0
+    max_num_elements: int = 90
+    gaussians: int = 600
+    avg_num_nodes: float = 77.81317
+    avg_degree: float = 23.395238876342773
+
+
+class EdgeLayer(nn.Module):
+    """Has its own embeddings of an edge's two elements."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.source_embedding, self.target_embedding = (
+            Elements(shape.max_num_elements, shape.edge_channels, 0.3) for _ in range(2)
+        )
+
+    def radial_hidden(self, radial: Radial, geometry: Geometry) -> Tensor:
+        ends = self.source_embedding(geometry), self.target_embedding(geometry)
+        return radial.hidden(geometry, *ends)
+
+
+class Surroundings(EdgeLayer):
+    """An atom's first features of higher degree, from the directions to its neighbours."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.degrees, self.average = shape.lmax + 1, shape.avg_degree
+        self.rad_func = Radial(
+            shape.gaussians, shape.edge_channels, self.degrees * shape.sphere_channels
+        )
+
+    def forward(self, geometry: Geometry) -> Tensor:
+        weights = self.rad_func.weights(self.radial_hidden(self.rad_func, geometry))
+        along = geometry.back[:, :, : self.degrees] @ weights.unflatten(1, (self.degrees, -1))
+        return geometry.graph.gathered(along) / self.average
+
+
+class Attention(EdgeLayer):
+    def __init__(self, shape: Shape, outputs: int) -> None:
+        super().__init__(shape)
+        heads, hidden, orders = (
+            shape.num_heads,
+            shape.attn_hidden_channels,
+            (shape.lmax, shape.mmax),
+        )
+        bound, values = 1 / math.sqrt(shape.attn_alpha_channels), heads * shape.attn_value_channels
+        self.alpha_dot = nn.Parameter(
+            torch.empty(heads, shape.attn_alpha_channels).uniform_(-bound, bound)
+        )
+        extra = self.alpha_dot.numel() + hidden
+        self.so2_conv_1 = EdgeConvolution(2 * shape.sphere_channels, hidden, *orders, extra)
+        self.so2_conv_1.rad_func = Radial(
+            shape.gaussians, shape.edge_channels, sum(self.so2_conv_1.widths)
+        )
+        self.alpha_norm = nn.LayerNorm(shape.attn_alpha_channels)
+        self.so2_conv_2 = EdgeConvolution(hidden, values, *orders)
+        self.proj = DegreeLinear(values, outputs, shape.lmax)
+
+    def messages(self, features: Tensor, geometry: Geometry) -> tuple[Tensor, Tensor]:
+        """Each edge's values in its own frame, and each head's attention to it."""
+        graph, radial = geometry.graph, self.so2_conv_1.rad_func
+        assert isinstance(radial, Radial)
+        to_grid, from_grid = geometry.sphere.edge_grid()
+        ends = torch.stack([graph.others, graph.centres], dim=1)
+        size = BLOCK_VALUES // (2 * features.shape[1:].numel()) if features.is_cpu else len(ends)
+        of_edges = (ends, geometry.onto, self.radial_hidden(radial, geometry))
+        values, scores = [], []
+        for pairs, onto, hidden in zip(*(x.split(size or 1) for x in of_edges), strict=True):
+            both = torch.cat([features.index_select(0, end) for end in pairs.T], dim=2)
+            inner, extra = self.so2_conv_1(onto @ both, radial.weights(hidden))
+            keys, gates = extra.split([self.alpha_dot.numel(), inner.shape[2]], dim=1)
+            inner = torch.cat(
+                [silu(gates)[:, None], through_grid(inner, to_grid, from_grid[:, 1:])], 1
+            )
+            values.append(self.so2_conv_2(inner)[0])
+            keys = self.alpha_norm(keys.unflatten(1, self.alpha_dot.shape))
+            scores.append((torch.lerp(keys, silu(keys), 0.8) * self.alpha_dot).sum(2))
+        return torch.cat(values), softmax(torch.cat(scores), graph.centres, None, len(features))
+
+    def forward(self, features: Tensor, geometry: Geometry) -> Tensor:
+        values, attention = self.messages(features, geometry)
+        weights = attention.repeat_interleave(values.shape[2] // attention.shape[1], dim=1)
+        return self.proj(geometry.graph.gathered(geometry.back @ (values * weights[:, None])))
+
+
+class Block(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        channels = shape.sphere_channels
+        self.norm_1 = Norm(channels, shape.lmax)
+        self.ga = Attention(shape, channels)
+        self.norm_2 = Norm(channels, shape.lmax)
+        self.ffn = FeedForward(channels, shape.ffn_hidden_channels, channels, shape.lmax)
+
+    def forward(self, features: Tensor, geometry: Geometry) -> Tensor:
+        features = features + self.ga(self.norm_1(features), geometry)
+        return features + self.ffn(self.norm_2(features), geometry.sphere)
+
+
+class EquiformerV2(Network):
+    charges = (0, -1)
+
+    def __init__(self, **given: float) -> None:
+        super().__init__()
+        self.shape = shape = Shape(**given)  # type: ignore[arg-type]
+        self.heaviest = shape.max_num_elements - 1
+        self.sphere = Sphere(shape.lmax, shape.mmax, shape.grid_resolution)
+        self.sphere_embedding = Elements(shape.max_num_elements, shape.sphere_channels, 1.0)
+        self.edge_degree_embedding = Surroundings(shape)
+        self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.num_layers))
+        self.norm = Norm(shape.sphere_channels, shape.lmax)
+        self.energy_block = FeedForward(
+            shape.sphere_channels, shape.ffn_hidden_channels, 1, shape.lmax
+        )
+        self.force_block = Attention(shape, 1)
+
+    def geometry(self, structures: Sequence[Structure]) -> Geometry:
+        shape = self.shape
+        numbers, edges = zip(
+            *(with_proton(x, shape.max_neighbors, shape.max_radius) for x in structures),
+            strict=True,
+        )
+        graph = Graph.of(numbers, edges, self)
+        bells = gaussians(graph.vectors.norm(dim=1), 0, shape.max_radius, shape.gaussians, 2)
+        onto = self.sphere.onto_edges(graph.vectors)
+        back = (onto * self.sphere.gain[:, None]).mT.contiguous()
+        return Geometry(graph, self.sphere, bells, onto, back, any(x.charge for x in structures))
+
+    def _features(self, geometry: Geometry, blocks: int) -> Tensor:
+        features = self.edge_degree_embedding(geometry)
+        features[:, 0] += self.sphere_embedding(geometry)
+        for block in self.blocks[:blocks]:
+            features = block(features, geometry)
+        return features
+
+    def forward(self, structures: Sequence[Structure]) -> Output:
+        geometry = self.geometry(structures)
+        features = self.norm(self._features(geometry, len(self.blocks)))
+        shares = self.energy_block.scalars(features)[:, 0] / self.shape.avg_num_nodes
+        forces = self.force_block(features, geometry)[geometry.graph.numbers != PROTON, 1:4, 0]
+        return Output(summed(shares, geometry.graph.owner, len(structures)), forces)
+
+    def attention(self, structure: Structure, atom: int, block: int) -> tuple[Tensor, Tensor]:
+        """An atom's neighbours, the nearest first and the proton last, and the heads' scores."""
+        geometry, layer = self.geometry([structure]), self.blocks[block]
+        assert isinstance(layer, Block)
+        scores = layer.ga.messages(layer.norm_1(self._features(geometry, block)), geometry)[1]
+        own = geometry.graph.centres == atom
+        return geometry.graph.others[own], scores[own]
+
+    def embeddings(self) -> list[Elements]:
+        return [x for x in self.modules() if isinstance(x, Elements)]
+
+    def parts(self) -> Parts:
+        return Parts(
+            [x.weight for x in self.embeddings()],
+            list(self.edge_degree_embedding.parameters()),
+            [list(block.parameters()) for block in self.blocks],
+            [x.proton for x in self.embeddings()],
+        )

@@ -1,0 +1,1 @@
+"""Structure files, and the structures that catloop builds."""

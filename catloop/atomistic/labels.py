@@ -1,0 +1,75 @@
+"""Each structure's value of a property, from its own file or from a table beside it."""
+
+import math
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from catloop.arrays import Floats
+from catloop.atomistic.reading import NAME_KEYS, Collection, Labels, format_of
+from catloop.errors import DataError, suggestion
+from catloop.tables.table import MISSING, folded, read_table, unguarded, without_unit
+
+NAME_COLUMNS = ("structure", *NAME_KEYS, "file", "filename")
+
+
+def _plain(name: str) -> str:
+    """So that band_gap_eV, "Band gap (eV)" and bandgap are one property."""
+    return folded(without_unit(name)).removesuffix("ev")
+
+
+def label(labels: Labels, name: str) -> float:
+    """NaN if there is none. Raises a ValueError if it is not a number."""
+    key = name if name in labels else next((x for x in labels if _plain(x) == _plain(name)), "")
+    given: Any = labels.get(key)
+    if given is None or str(given).casefold() in MISSING:
+        return math.nan
+    try:
+        if isinstance(given, bool) or not math.isfinite(value := float(given)):
+            raise ValueError
+    except (ValueError, TypeError):
+        raise ValueError(f'{key} is "{str(given)[:40]}", which is not a number.') from None
+    return value
+
+
+def without_suffix(name: str) -> str:
+    return Path(name).stem if format_of(Path(name)) and "/" not in name else name
+
+
+def values_of(collection: Collection, name: str, table: Path | None = None) -> Floats:
+    """Every structure must have one."""
+    labels = _from_table(collection, name, table) if table else collection.labels
+    values, problems = np.full(len(labels), np.nan), []
+    for row, (structure, own) in enumerate(zip(collection.structures, labels, strict=True)):
+        try:
+            values[row] = label(own, name)
+            if np.isnan(values[row]):
+                raise ValueError(f'has no "{name}".{suggestion(name, map(str, own))}')
+        except ValueError as error:
+            problems.append(f"{structure.name}: {error}")
+    if len(problems) == len(labels) and not table:
+        problems = [f"{problems[0]} Name another with --property, or give --labels."]
+    if problems:
+        raise DataError(table.name if table else collection.source, problems)
+    return values
+
+
+def _from_table(collection: Collection, name: str, path: Path) -> list[Labels]:
+    table = read_table(path, [name, *NAME_COLUMNS])
+    names = next(iter(table.match(NAME_COLUMNS).values()), 0)
+    alike = [c for c, heading in enumerate(table.header) if _plain(heading) == _plain(name)]
+    column = alike[0] if len(alike) == 1 else table.require([name])[name]
+    found: dict[str, Labels] = {}
+    keys = [without_suffix(unguarded(cells[names])) for _, cells in table.rows]
+    problems = [f'"{x}" is listed {n} times.' for x, n in Counter(keys).items() if x and n > 1]
+    for key, (row, cells) in zip(keys, table.rows, strict=True):
+        try:
+            if cells[column].casefold() not in MISSING:
+                found[key] = {name: table.number(cells[column], column)}
+        except ValueError as error:
+            problems.append(f"{table.at(row, column)}: {error}")
+    if problems:
+        raise DataError(path.name, problems)
+    return [found.get(structure.name, {}) for structure in collection.structures]

@@ -1,0 +1,256 @@
+"""Interatomic potentials, outside a campaign."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from catloop.agents.potentials.schemes import SCHEMES
+from catloop.cli import console
+from catloop.cli.arguments import (
+    AsJson,
+    BatchSize,
+    Device,
+    Epochs,
+    Out,
+    Rate,
+    Seed,
+    checkpoint_for,
+    with_given,
+)
+from catloop.errors import CatloopError
+from catloop.tables.writing import to_csv, write_whole
+
+if TYPE_CHECKING:
+    from catloop.agents.potentials.potential import Potential
+    from catloop.structure import Frame
+
+app = Typer(help="Fine-tune and use interatomic potentials.", no_args_is_help=True)
+
+Frames = Annotated[
+    list[Path], Argument(help="extxyz, ASE databases, or folders of CP2K or VASP runs.")
+]
+Model = Annotated[
+    str | None,
+    Option(help='Weights, an OC20 or fairchem checkpoint, or "sevennet". By default, the shipped.'),
+]
+PASS_MARK = 0.6  # of the error of predicting no force
+
+
+def _frames(paths: list[Path]) -> "list[Frame]":
+    from catloop.dft.reading import read_frames
+
+    return [frame for path in paths for frame in read_frames(path)]
+
+
+def _loaded(model: str | None, device: str) -> "Potential":
+    from catloop.agents.potentials.potential import Potential
+
+    return Potential.load(model, device)
+
+
+def _finish(potential: "Potential", out: Path) -> None:
+    potential.save(out)
+    for path in (checkpoint_for(out), checkpoint_for(out).with_suffix(".first")):
+        path.unlink(missing_ok=True)
+    stage = potential.card.training[-1]
+    console.say(
+        f"Trained on {stage['frames']:,} frames, with {stage['held_out']:,} more of other runs to "
+        f"choose the epoch, and wrote {out}."
+    )
+
+
+@app.command()
+def pretrain(
+    frames: Frames,
+    out: Out,
+    network: Literal["equiformer", "gemnet"] = "equiformer",
+    epochs: Epochs = None,
+    batch: BatchSize = None,
+    rate: Rate = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Train a small model from scratch. Run the same command again to resume."""
+    from catloop.agents.potentials import learning
+
+    schedule = with_given(
+        learning.PRETRAINING, epochs=epochs, batch=batch, rate=rate, seed=seed, device=device
+    )
+    lesson = learning.Lesson(validation=0.02, checkpoint=checkpoint_for(out))
+    with console.showing_progress():
+        _finish(learning.pretrain(network, _frames(frames), lesson, schedule), out)
+
+
+@app.command()
+def finetune(
+    frames: Frames,
+    out: Out,
+    model: Model = None,
+    scheme: Annotated[
+        str | None, Option(help=f"{', '.join(SCHEMES)}. By default L7, or L7EF for --dual.")
+    ] = None,
+    dual: Annotated[
+        Path | None, Option(help="A GemNet-dT, which the model then corrects for the charge.")
+    ] = None,
+    clusters: Annotated[
+        list[Path] | None, Option(help="Frames of clusters, where FRAMES are of single atoms.")
+    ] = None,
+    strategy: Literal["S1", "S2", "S3"] = "S3",
+    hold_out: Annotated[
+        list[str] | None, Option(metavar="ELEMENT", help="Leave its frames out, and test on them.")
+    ] = None,
+    energy_weight: Annotated[float, Option(min=0, help="Beside 100 for the forces.")] = 4,
+    epochs: Epochs = None,
+    batch: BatchSize = None,
+    rate: Rate = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Adapt a potential to your frames. Run the same command again to resume."""
+    from catloop.agents.potentials import learning
+
+    lesson = learning.Lesson(
+        scheme or ("L7EF" if dual else "L7"), energy_weight, checkpoint=checkpoint_for(out)
+    )
+    schedule = with_given(
+        learning.FINE_TUNING, epochs=epochs, batch=batch, rate=rate, seed=seed, device=device
+    )
+    start, held = _loaded(model, device), set(hold_out or ())
+    start = learning.paired(_loaded(str(dual), device), start, seed) if dual else start
+    with console.showing_progress():
+        given = _frames(frames), _frames(clusters or [])
+        tests = {
+            x: [f for part in given for f in part if x in f.structure.counts] for x in sorted(held)
+        }
+        atoms, grouped = (
+            [x for x in part if held.isdisjoint(x.structure.counts)] for part in given
+        )
+        if not all(tests.values()) or not (grouped if clusters else atoms):
+            raise CatloopError(
+                "--hold-out must name elements that some frames have, and some lack."
+            )
+        tuned = learning.finetune_for_clusters(
+            start, atoms, grouped, strategy if clusters else "S3", lesson, schedule
+        )
+        _finish(tuned, out)
+        for element, own in tests.items():
+            console.say(f"{element}: {_described(learning.evaluate(tuned, own))}")
+
+
+def _described(errors: dict[str, float]) -> str:
+    whole = f"{errors['energy_mae']:.3g} eV, and " if "energy_mae" in errors else ""
+    return (
+        f"{errors['frames']:,} frames. Force MAE {errors['force_mae']:.3g} eV/Å "
+        f"(predicting zero: {errors['zero_force_mae']:.3g}). "
+        f"Energy MAE {whole}{errors['energy_within_runs_mae']:.3g} eV within each run."
+    )
+
+
+@app.command()
+def evaluate(
+    frames: Frames, model: Model = None, as_json: AsJson = False, device: Device = "auto"
+) -> None:
+    """Show the errors on labelled frames, which the model should not have trained on."""
+    from catloop.agents.potentials import learning
+
+    potential = _loaded(model, device)
+    with console.showing_progress():
+        errors = learning.evaluate(potential, _frames(frames))
+    if as_json:
+        console.show_json(errors)
+        return
+    console.say(_described(errors))
+    if "energy_mae" not in errors:
+        console.say(f"The model gives {potential.card.kind} energies, and the frames do not.")
+
+
+@app.command()
+def check(frames: Frames, model: Model = None, device: Device = "auto") -> None:
+    """Confirm that a checkpoint was loaded rightly, on frames like those that it learned from."""
+    from catloop.agents.potentials import learning
+
+    potential = _loaded(model, device)
+    with console.showing_progress():
+        found = _frames(frames)
+        errors = learning.evaluate(potential, found[:: -(-len(found) // 50)])
+    console.say(f"Every weight has its place in the {potential.card.network}.", _described(errors))
+    if not errors["force_mae"] < PASS_MARK * errors["zero_force_mae"]:
+        raise CatloopError(
+            "its forces are little better than none. Either it was loaded wrongly, or these frames "
+            "are unlike its training data, or too near a minimum to tell."
+        )
+    console.say("Passed.")
+
+
+@app.command()
+def relax(
+    file: Annotated[Path, Argument(help="Structures.")],
+    out: Annotated[Path, Option(help="The extxyz file to write.")],
+    model: Model = None,
+    fmax: Annotated[float, Option(min=0, help="In eV/Å.")] = 0.05,
+    steps: Annotated[int, Option(min=0)] = 200,
+    device: Device = "auto",
+) -> None:
+    """Relax structures, and print how each ended as CSV. Cells stay as they are."""
+    from catloop.agents.potentials import relaxing
+    from catloop.atomistic.frames import to_extxyz
+    from catloop.atomistic.reading import read_structures
+    from catloop.features.adsorbates import mishap
+
+    if out.exists():
+        raise CatloopError(f"{out} exists already, and is left as it is.")
+    potential = _loaded(model, device)
+    with console.showing_progress():
+        found = relaxing.relax(potential, read_structures(file).whole().structures, fmax, steps)
+    write_whole(out, to_extxyz(x.structure for x in found).encode())
+    rows: list[list[object]] = [
+        ["id", f"{potential.card.kind}_energy_eV", "largest_force", "steps", "note"]
+    ]
+    for structure, energy, force, count in found:
+        notes = [mishap(structure), "did not converge" * (force > fmax)]
+        notes += [f"the model never saw {x}" for x in potential.unseen(structure)]
+        rows.append(
+            [
+                structure.name,
+                round(energy, 4),
+                round(force, 4),
+                count,
+                "; ".join(filter(None, notes)),
+            ]
+        )
+    sys.stdout.write(to_csv(rows))
+
+
+@app.command()
+def attention(
+    frames: Frames,
+    model: Model = None,
+    atom: Annotated[
+        int | None, Option(min=1, help="From 1. By default, the adsorbate's first.")
+    ] = None,
+    block: Annotated[int | None, Option(min=1, help="From 1. By default, the last.")] = None,
+    metal: Annotated[
+        list[str] | None, Option(help="Elements that are not support, if the frames do not say.")
+    ] = None,
+    plot: Annotated[Path | None, Option(help="A picture to write.")] = None,
+    scores: Annotated[Path | None, Option(help="A CSV file to write, of every score.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Print how each head's attention follows the support's charges, for each run's last frame."""
+    from catloop.agents.potentials.attention import attention_of, marked
+    from catloop.reports import attention as pictures
+    from catloop.reports.plots import rendered
+
+    potential = _loaded(model, device)
+    with console.showing_progress():
+        last = {(x.run, x.structure.charge): marked(x, metal or []) for x in _frames(frames)}
+        found = [
+            attention_of(potential, x, atom and atom - 1, (block or 0) - 1) for x in last.values()
+        ]
+    sys.stdout.write(to_csv(pictures.correlation_rows(found)))
+    if scores:
+        write_whole(scores, to_csv(pictures.score_rows(found)).encode())
+    if plot:
+        write_whole(plot, rendered(pictures.attention_figure(found), plot.suffix[1:] or "png"))

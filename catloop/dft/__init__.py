@@ -1,0 +1,1 @@
+"""Electronic-structure codes: their inputs and outputs, whatever machine runs them."""

@@ -1,0 +1,1 @@
+"""Instruments whose samples are computed by jobs that outlive a step."""

@@ -1,0 +1,40 @@
+"""The keys of [instrument] that say where jobs run, and how many."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+_OWN_DIRECTIVES = re.compile(
+    r"#SBATCH\s+(--(job-name|time|output|chdir|array|requeue|wait|mem)(?![\w-])|-[JtoDaW])"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobOptions:
+    runner: Literal["local", "slurm", "export"] = "local"
+    command: str | None = None  # the program, with its launcher
+    cores: int = 1
+    hours: float = 24
+    memory_gb: float | None = None
+    header: str = ""  # lines for the job script: #SBATCH directives, or any commands
+    modules: tuple[str, ...] = ()
+    max_jobs: int = 50  # queued or running
+    max_core_hours: float | None = None
+    retries: int = 2
+    grace_seconds: float = 120  # for a job's files to appear once the scheduler has let it go
+    property: Literal["energy", "energy_per_atom", "band_gap", "adsorption_energy"] | None = None
+    relax: bool = True
+    multiplicities: int = 1  # how many of the lowest to try
+
+    def __post_init__(self) -> None:
+        for name in ("cores", "hours", "memory_gb", "max_jobs", "max_core_hours", "multiplicities"):
+            if (value := getattr(self, name)) is not None and not 0 < value < float("inf"):
+                raise ValueError(f"{name} must be above 0.")
+        if self.retries < 0 or self.multiplicities > 8:
+            raise ValueError("retries cannot be negative, nor multiplicities above 8.")
+        if own := _OWN_DIRECTIVES.search(self.header):
+            raise ValueError(
+                f"header: catloop sets {own[1]} itself. Give limits as `hours` and `memory_gb`."
+            )
+        if self.runner == "local" and (self.header or self.modules):
+            raise ValueError('header and modules need runner = "slurm" or "export".')
