@@ -25,17 +25,19 @@ def timed(work, *arguments):
     return time.perf_counter() - start, result
 
 
-def command(*arguments):
+def command(*arguments, expect=0, **options):
     """Run catloop; return its seconds and the peak GB of its main process."""
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(
-        [sys.executable, "-m", "catloop", *map(str, arguments)], stdout=subprocess.DEVNULL
+        [sys.executable, "-m", "catloop", *map(str, arguments)],
+        stdout=subprocess.DEVNULL,
+        **options,
     )
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, process.memory_info().rss)
         time.sleep(0.005)
-    if process.returncode:
+    if process.returncode != expect:
         raise RuntimeError(f"catloop {arguments} failed")
     return time.perf_counter() - start, peak / 1e9
 

@@ -1,4 +1,4 @@
-"""The four classic networks from PyTorch Geometric's stock layers, with the same weights as ours."""
+"""The four classic networks from PyTorch Geometric's stock layers, with our weights."""
 
 import copy
 import math

@@ -1,10 +1,6 @@
 import os
-import shutil
-import subprocess
-import tempfile
 import uuid
 from functools import partial
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,6 +8,8 @@ from playwright.sync_api import sync_playwright
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.postgres import running_postgres  # noqa: E402
+from tests.served import Served  # noqa: E402
 from tests.support import free_port, need, open_campaign, program  # noqa: E402
 
 settings.register_profile(
@@ -43,23 +41,8 @@ def port():
 
 @pytest.fixture(scope="session")
 def postgres():
-    """A server of the tests' own."""
-    control = program("pg_ctl", *sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")))
-    need(os.name == "posix", "a POSIX system to start PostgreSQL")
-    home, number = Path(tempfile.mkdtemp()), free_port()
-    owner = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-    if owner:
-        shutil.chown(home, owner)
-
-    def pg_ctl(*arguments):
-        command = [control, "-D", home / "data", *arguments]
-        subprocess.run(command, check=True, user=owner, cwd=home, stdout=subprocess.DEVNULL)
-
-    pg_ctl("init", "-o", "-A trust -U catloop -E UTF8 --no-sync")
-    pg_ctl("start", "-l", home / "log", "-o", f"-h 127.0.0.1 -p {number} -k {home} -F")
-    yield f"postgresql://catloop@127.0.0.1:{number}"
-    pg_ctl("stop", "-m", "immediate")
-    shutil.rmtree(home)
+    with running_postgres() as url:
+        yield url
 
 
 @pytest.fixture
@@ -93,3 +76,11 @@ def page():
         yield page
         browser.close()
     assert outside == []
+
+
+@pytest.fixture
+def served(port, tmp_path):
+    need(os.name == "posix", "process groups")
+    server = Served(port, tmp_path / "serve.log")
+    yield server
+    server.kill()

@@ -66,7 +66,8 @@ def cross_predict(
         train = np.delete(np.arange(len(y)), test)
         return np.array(predict(points[train], y[train], points[test]))
 
-    parts = run_all(fold, folds, label, n_jobs=-1 if len(y) <= MOST_ROWS_SIDE_BY_SIDE else 1)
+    jobs = -1 if len(y) <= MOST_ROWS_SIDE_BY_SIDE else 1
+    parts = run_all(fold, folds, label, jobs, remote=True)
     return np.concatenate(parts, axis=1)[:, np.argsort(np.concatenate(folds))]
 
 

@@ -25,8 +25,9 @@ from catloop.campaign.history import History
 from catloop.campaign.ingesting import IngestReport
 from catloop.campaign.matching import Changed
 from catloop.campaign.setup import Setup
-from catloop.campaign.stepping import StageRunner, Step, StepReport, run_directly
+from catloop.campaign.stepping import Step, StepReport
 from catloop.errors import StateError
+from catloop.parallel import connected_to
 from catloop.results.files import Source, candidates_in
 from catloop.spec import FILE_NAME, Spec, with_mapping
 from catloop.structure import Frame
@@ -101,9 +102,14 @@ class Campaign:
             setup, source, who, spec=reading, changed=changed, cycle=cycle, dry_run=dry_run
         )
 
-    def step(self, another: bool = False, *, runner: StageRunner = run_directly) -> StepReport:
+    def step(self, another: bool = False) -> StepReport:
         """Collect, retrain, propose if the last batch is done, and dispatch what is approved."""
-        return Step(self.setup, another).run(runner=runner)
+        return Step(self.setup, another).run()
+
+    def collect(self) -> StepReport:
+        """Only the first stage of a step: record what has come in, and keep jobs going."""
+        step = Step(self.setup)
+        return step.run(step.collect)
 
     def batch(self, cycle: int | None = None) -> dict[str, Any]:
         """The batch that waits for a decision, as a person should see it."""
@@ -226,11 +232,13 @@ class Campaign:
 
     def validate(self, folds: int = 5) -> dict[str, dict[str, Any]]:
         """Each objective's held-out error, with all fitting repeated inside each fold."""
-        return predicting.validate(self.history(), folds)
+        with connected_to(self.spec.compute.dask):
+            return predicting.validate(self.history(), folds)
 
     def compare(self, folds: int = 5, models: Sequence[str] = ()) -> dict[str, dict[str, Any]]:
         """Rank models, descriptor sets and transfer methods by double cross-validation."""
-        return comparing.compare(self.history(), folds, models)
+        with connected_to(self.spec.compute.dask):
+            return comparing.compare(self.history(), folds, models)
 
     def backtest(
         self,
@@ -243,7 +251,8 @@ class Campaign:
     ) -> dict[str, Any]:
         """Replay this campaign's results, or a measured table, with each "model/rule" given."""
         source = None if table is None else Source.of(table)
-        return backtesting.backtest(self.history(), source, agents, seeds, experiments, batch)
+        with connected_to(self.spec.compute.dask):
+            return backtesting.backtest(self.history(), source, agents, seeds, experiments, batch)
 
     def rank(self, top: int = 20, pareto: bool = False) -> DataFrame:
         """The untried candidates most likely to improve on the best, or their Pareto front.
@@ -252,7 +261,8 @@ class Campaign:
         """
         from pandas import DataFrame
 
-        columns, note = predicting.rank(self.history(), top, pareto)
+        with connected_to(self.spec.compute.dask):
+            columns, note = predicting.rank(self.history(), top, pareto)
         frame = DataFrame(columns)
         frame.attrs["note"] = note
         return frame

@@ -95,6 +95,7 @@ def backtest(
             partial(_run, test, agent.recipes[spec.lead], agent.rule),
             range(seeds),
             f"Replaying {name}",
+            remote=True,
         )
     chance = _curves(test, [test.at_random(seed) for seed in range(RANDOM_RUNS)])
     return {

@@ -10,12 +10,13 @@ import numpy as np
 from catloop.agents.design import DesignOptions, TransferMethod
 from catloop.agents.learner import Task
 from catloop.agents.regressors import RandomForest
-from catloop.agents.validation import folds_of, held_out_posterior
+from catloop.agents.validation import MOST_ROWS_SIDE_BY_SIDE, folds_of, held_out_posterior
 from catloop.arrays import Floats
 from catloop.campaign.history import History
 from catloop.campaign.learning import Training
 from catloop.errors import StateError, suggestion
 from catloop.features.descriptors import DOWNLOADED
+from catloop.parallel import run_all
 from catloop.plugins import Recipe
 from catloop.progress import reported_to, track
 
@@ -89,9 +90,11 @@ class Comparison:
 
     def run(self, models: Sequence[str]) -> dict[str, Any]:
         variants = [(name, each) for each in self._descriptor_sets() for name in models]
-        errors = {
-            x: self._errors(self._variant(*x)) for x in track(variants, len(variants), "Comparing")
-        }
+        jobs = -1 if len(self.task.y) <= MOST_ROWS_SIDE_BY_SIDE else 1
+        found = run_all(
+            self._errors, [self._variant(*x) for x in variants], "Comparing", jobs, remote=True
+        )
+        errors = dict(zip(variants, found, strict=True))
         ranked = sorted(errors, key=lambda variant: np.square(errors[variant]).sum())
         forest = self._variant("random_forest", ranked[0][1], self.given.transfer)()
         forest.fit(self.task.points, self.task.y)

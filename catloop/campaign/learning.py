@@ -16,6 +16,7 @@ from catloop.campaign.jobs import frame_files
 from catloop.campaign.setup import Setup
 from catloop.candidates import digest
 from catloop.errors import StateError
+from catloop.plugins import Recipe
 from catloop.points import Points, Schema
 from catloop.store.ledger import file_hash
 from catloop.structure import Frame
@@ -55,7 +56,7 @@ class Training:
             if len(rows) >= FEWEST_RESULTS and len(np.unique(keys[rows])) >= FEWEST_CANDIDATES:
                 bounds = setup.spec.objectives[name].range
                 tasks[name] = Task(
-                    partial(self._new_model, name),
+                    partial(new_model, setup.agent.recipes[name], self.frames),
                     self.points[rows],
                     y[rows],
                     bounds,
@@ -64,19 +65,13 @@ class Training:
                 )
         return tasks
 
-    def _new_model(self, name: str) -> Model:
-        model = self.history.setup.agent.recipes[name]()
-        if isinstance(model, Studies):
-            model.study(self._frames)
-        return model
-
     @cached_property
     def _frame_files(self) -> dict[str, list[str]]:
         recipes = self.history.setup.agent.recipes.values()
         return frame_files(self.history) if any(x.kind.reads == "frames" for x in recipes) else {}
 
     @cached_property
-    def _frames(self) -> dict[str, list[Frame]]:
+    def frames(self) -> dict[str, list[Frame]]:
         read = cache(lambda name: unpack_frames(self.history.setup.jobs.file(name)))
         return {
             key: [x for name in names for x in read(name)]
@@ -162,6 +157,13 @@ class Training:
                 settings_id=setup.record_settings(ledger),
                 summary=summary,
             )
+
+
+def new_model(recipe: Recipe, frames: dict[str, list[Frame]]) -> Model:
+    model = recipe()
+    if isinstance(model, Studies):
+        model.study(frames)
+    return model
 
 
 def _outlook(name: str, learner: Learner) -> str:

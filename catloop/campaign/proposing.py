@@ -36,6 +36,10 @@ def batch_is_due(history: History, another: bool) -> bool:
     return (another or is_done) and not history.stop_reason
 
 
+def is_needed(history: History, another: bool = False) -> bool:
+    return bool(gaps(history)) or batch_is_due(history, another)
+
+
 def propose(history: History, models: Models | None) -> list[str]:
     setup, cycle = history.setup, len(history.record.batches) + 1
     planner = Planner(history, models, cycle)

@@ -12,6 +12,7 @@ from catloop.campaign.learning import Models, Training
 from catloop.campaign.setup import Setup
 from catloop.errors import StateError
 from catloop.instruments.instrument import Outcome, Shipment
+from catloop.parallel import connected_to
 from catloop.progress import track
 from catloop.readings import Reading
 from catloop.store.jobs import SampleJobs
@@ -119,12 +120,10 @@ class Step:
 
     def retrain(self) -> None:
         history = History.load(self.setup)
-        if proposing.gaps(history) or proposing.batch_is_due(history, self.another):
-            training = Training(history)
-            self._history, self._models = (
-                history,
-                training.models() if training.is_possible else None,
-            )
+        if proposing.is_needed(history, self.another):
+            training, self._history = Training(history), history
+            with connected_to(self.setup.spec.compute.dask):
+                self._models = training.models() if training.is_possible else None
 
     def refill(self) -> None:
         for cycle in proposing.gaps(self._history) if self._history else ():
@@ -136,7 +135,8 @@ class Step:
     def propose(self) -> None:
         self.refill()
         if self._history and proposing.batch_is_due(self._history, self.another):
-            events = proposing.propose(self._history, self._models)
+            with connected_to(self.setup.spec.compute.dask):
+                events = proposing.propose(self._history, self._models)
             self.report.add(events)
             self.report.proposed |= bool(events)
             self.report.warnings += [] if events else ["No untried candidate was found."]

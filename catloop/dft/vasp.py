@@ -1,4 +1,4 @@
-"""VASP as Zhang et al. set it up for MOFs: PBE-D3(BJ) with Hubbard U, and HSE06 on request."""
+"""VASP for MOFs, as in doi:10.1039/d3ra02142d: PBE-D3(BJ) with Hubbard U, and HSE06 on request."""
 
 import shlex
 from collections.abc import Sequence

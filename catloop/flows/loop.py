@@ -1,7 +1,8 @@
 """The cycle and the campaign as Prefect flows, with a task for each stage."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
@@ -9,7 +10,10 @@ from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
 from catloop.campaign import Campaign, StepReport
+from catloop.campaign.stepping import Step
+from catloop.errors import missing_extra
 from catloop.flows import artifacts, notices
+from catloop.parallel import on_cluster
 
 POLL_SECONDS = 5
 
@@ -25,12 +29,27 @@ def as_task(name: str, stage: Callable[[], None]) -> None:
     run()
 
 
+@contextmanager
+def on_dask(campaign: Campaign) -> Iterator[None]:
+    """The pieces are plain Dask tasks: they are many, and workers need not reach Prefect."""
+    if not (address := campaign.spec.compute.dask) or campaign.status()["waiting_on"] != "step":
+        yield
+        return
+    with missing_extra("dask"):
+        from prefect_dask import DaskTaskRunner
+    with DaskTaskRunner(address=address) as runner, on_cluster(runner.client):
+        yield
+
+
 @flow(name="catloop-cycle", persist_result=False)
-def cycle_flow(folder: str) -> StepReport:
+def cycle_flow(folder: str, proposes: bool = True) -> StepReport:
     """One step: collect, retrain, propose and dispatch. Then publish and notify."""
     campaign, logger = Campaign.open(folder), get_run_logger()
     try:
-        report = campaign.step(runner=as_task)
+        step = Step(campaign.setup)
+        stages = () if proposes else (step.collect, step.dispatch)
+        with on_dask(campaign) if proposes else nullcontext():
+            report = step.run(*stages, runner=as_task)
     except Exception as error:
         notices.send_failure(campaign, error)
         raise
@@ -44,14 +63,15 @@ def cycle_flow(folder: str) -> StepReport:
 
 
 @flow(name="catloop-campaign", persist_result=False)
-def campaign_flow(folder: str, wait: bool = True) -> dict[str, Any]:
+def campaign_flow(folder: str, wait: bool = True, proposes: bool = True) -> dict[str, Any]:
     """Step until the campaign stops or must wait for a person. Return its status.
 
-    Without `wait` it also returns when it must wait for running jobs.
+    Without `wait` it also returns when it must wait for running jobs. Without `proposes` it leaves
+    retraining and proposing to a work pool.
     """
     campaign = Campaign.open(folder)
     while True:
-        report, status = cycle_flow(folder), campaign.status()
+        report, status = cycle_flow(folder, proposes), campaign.status()
         worth_waiting = wait and (report.busy or status["pending"])
         if status["waiting_on"] != "step" or not (report.advanced or worth_waiting):
             return status

@@ -17,7 +17,7 @@ from prefect.states import Cancelled, Crashed
 from catloop.campaign import Campaign, approval
 from catloop.store.tables import BatchState
 
-STEP_FLOW, APPROVAL_FLOW = "catloop-step", "catloop-approval"
+STEP_FLOW, APPROVAL_FLOW, TRAINING_FLOW = "catloop-step", "catloop-approval", "catloop-training"
 ACTIVE = [StateType.PENDING, StateType.RUNNING]
 WAITING = [StateType.SCHEDULED, StateType.PAUSED]
 SILENT = timedelta(minutes=10)  # after which a form that was being opened is taken for lost
@@ -56,6 +56,12 @@ def _end(run: FlowRun, state: State[Any]) -> None:
 
 def start_step(campaign: Campaign) -> None:
     _start(campaign, STEP_FLOW, f"step of {campaign.folder.name}")
+
+
+def start_training(campaign: Campaign) -> None:
+    """A run that has begun holds the campaign's lease, and one that died must not be waited for."""
+    if not _runs(campaign, TRAINING_FLOW, WAITING):
+        _start(campaign, TRAINING_FLOW, f"training of {campaign.folder.name}")
 
 
 def open_form(campaign: Campaign, cycle: int, seen: str, problem: str = "") -> None:

@@ -146,7 +146,7 @@ class Scan:
             return scored[0][entering], scored[1][:, entering]
 
         for _ in track(range(rounds), rounds, "Scanning the whole space"):
-            for found in run_all(survivors, list(islice(patches, PATCHES_A_ROUND))):
+            for found in run_all(survivors, list(islice(patches, PATCHES_A_ROUND)), remote=True):
                 if found and len(found[0]):
                     leaders.offer(*found)
 

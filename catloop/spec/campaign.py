@@ -68,6 +68,11 @@ class StoreSpec(Section):
     url: str | None = Field(None, repr=False)  # may hold a password
 
 
+class ComputeSpec(Section):
+    dask: str | None = None  # a scheduler's address
+    work_pool: str | None = None  # of Prefect, for retraining under `serve`
+
+
 class Spec(Section):
     seed: int = Field(0, ge=0, lt=2**32)
     objectives: dict[str, Objective] = Field(min_length=1, max_length=20)
@@ -79,6 +84,7 @@ class Spec(Section):
     schedule: ScheduleSpec = Field(default_factory=ScheduleSpec)
     notify: NotifySpec = Field(default_factory=NotifySpec)
     stop: StopSpec = Field(default_factory=StopSpec)
+    compute: ComputeSpec = Field(default_factory=ComputeSpec)
     store: StoreSpec = Field(default_factory=StoreSpec)
 
     @model_validator(mode="after")

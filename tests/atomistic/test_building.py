@@ -29,7 +29,9 @@ def test_every_porphyrin_of_qmof_is_found_and_takes_a_new_metal():
         near = pairs_within(made, 2.7)
         assert (made.numbers[near.others[near.centres == len(made) - 1]] == 7).sum() >= 4
         check(made)
-    assert not any(map(porphyrin_centres, read_structures(shared("qmof/example_cifs")).structures))
+    assert not any(
+        map(porphyrin_centres, read_structures(shared("qmof/test.jsonl.gz")).structures[:100])
+    )
 
 
 def test_a_named_element_is_exchanged_and_parents_without_it_are_reported(tmp_path):

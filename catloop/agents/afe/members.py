@@ -52,7 +52,8 @@ class Trainer:
             rows = rng.permutation(np.flatnonzero(~unseen[number]))
             return self._fit(*self._select(rows[:MEMBER_ROWS], MEMBER, rng), rows)
 
-        return run_all(train, range(len(unseen)), "Selecting features", self.n_jobs), unseen
+        members = run_all(train, range(len(unseen)), "Selecting features", self.n_jobs, remote=True)
+        return members, unseen
 
     def single(self) -> Member:
         rows = self._rng(0).permutation(len(self.y))

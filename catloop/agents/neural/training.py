@@ -11,7 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from catloop.agents.neural.devices import choose_device
-from catloop.agents.neural.weights import Tensors, read_weights, within, write_weights
+from catloop.agents.neural.weights import (
+    Tensors,
+    load_strictly,
+    read_weights,
+    within,
+    write_weights,
+)
 from catloop.arrays import Ints
 from catloop.candidates import digest
 from catloop.errors import StateError
@@ -153,7 +159,7 @@ class Trainer:
                 f"{checkpoint} is of a run with other data or settings. Delete it to start again."
             )
         self.curve = Curve(**about["curve"])
-        self.network.load_state_dict(within(state, "network."))
+        load_strictly(self.network, within(state, "network."), checkpoint.name)
         for kind, tensors in (("averaged", self.averaged), ("best", self.best)):
             self._assign(tensors, [state[f"{kind}.{i}"] for i in range(len(tensors))])
         for n, optimizer in enumerate(self.optimizers):

@@ -49,4 +49,4 @@ def load_strictly(network: nn.Module, tensors: Mapping[str, Tensor], source: str
             problems.append(f"{name} is {list(tensor.shape)}, not {list(wanted[name].shape)}.")
     if problems:
         raise DataError(source, problems)
-    network.load_state_dict(tensors)
+    network.load_state_dict(tensors, strict=False)

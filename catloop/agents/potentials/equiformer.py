@@ -1,7 +1,7 @@
-"""EquiformerV2 (Liao et al., ICLR 2024), with the proton as one more neighbour of every atom."""
+"""EquiformerV2 (Liao et al., 2023), with the proton as one more neighbour of every atom."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -32,7 +32,7 @@ from catloop.agents.potentials.network import (
 )
 from catloop.structure import Structure
 
-BLOCK_VALUES = 2_000_000  # of the edges' features at a time
+BLOCK_VALUES = 2_000_000  # of the edges' features at a time: more would leave the cache
 
 
 @dataclass(frozen=True)
@@ -109,31 +109,34 @@ class Attention(EdgeLayer):
         self.so2_conv_2 = EdgeConvolution(hidden, values, *orders)
         self.proj = DegreeLinear(values, outputs, shape.lmax)
 
-    def messages(self, features: Tensor, geometry: Geometry) -> tuple[Tensor, Tensor]:
-        """Each edge's values in its own frame, and each head's attention to it."""
+    def messages(self, features: Tensor, geometry: Geometry) -> Iterator[tuple[Tensor, Tensor]]:
+        """For each run of atoms: the sum of what they hear, and each head's attention to edges."""
         graph, radial = geometry.graph, self.so2_conv_1.rad_func
         assert isinstance(radial, Radial)
         to_grid, from_grid = geometry.sphere.edge_grid()
-        ends = torch.stack([graph.others, graph.centres], dim=1)
-        size = BLOCK_VALUES // (2 * features.shape[1:].numel()) if features.is_cpu else len(ends)
-        of_edges = (ends, geometry.onto, self.radial_hidden(radial, geometry))
-        values, scores = [], []
-        for pairs, onto, hidden in zip(*(x.split(size or 1) for x in of_edges), strict=True):
-            both = torch.cat([features.index_select(0, end) for end in pairs.T], dim=2)
-            inner, extra = self.so2_conv_1(onto @ both, radial.weights(hidden))
+        hidden = self.radial_hidden(radial, geometry).split([x for _, x in geometry.runs])
+        first_atom = first_edge = 0
+        for (atoms, count), own_hidden in zip(geometry.runs, hidden, strict=True):
+            edges = slice(first_edge, first_edge + count)
+            ends = [features.index_select(0, x[edges]) for x in (graph.others, graph.centres)]
+            along = geometry.onto[edges] @ torch.cat(ends, dim=2)
+            inner, extra = self.so2_conv_1(along, radial.weights(own_hidden))
             keys, gates = extra.split([self.alpha_dot.numel(), inner.shape[2]], dim=1)
-            inner = torch.cat(
-                [silu(gates)[:, None], through_grid(inner, to_grid, from_grid[:, 1:])], 1
-            )
-            values.append(self.so2_conv_2(inner)[0])
+            inner = through_grid(inner, to_grid, from_grid[:, 1:])
+            values = self.so2_conv_2(torch.cat([silu(gates)[:, None], inner], dim=1))[0]
             keys = self.alpha_norm(keys.unflatten(1, self.alpha_dot.shape))
-            scores.append((torch.lerp(keys, silu(keys), 0.8) * self.alpha_dot).sum(2))
-        return torch.cat(values), softmax(torch.cat(scores), graph.centres, None, len(features))
+            scores = (torch.lerp(keys, silu(keys), 0.8) * self.alpha_dot).sum(2)
+            centres = graph.centres[edges] - first_atom
+            attention = softmax(scores, centres, None, atoms)
+            weights = attention.repeat_interleave(values.shape[2] // scores.shape[1], dim=1)
+            yield (
+                summed(geometry.back[edges] @ (values * weights[:, None]), centres, atoms),
+                attention,
+            )
+            first_atom, first_edge = first_atom + atoms, edges.stop
 
     def forward(self, features: Tensor, geometry: Geometry) -> Tensor:
-        values, attention = self.messages(features, geometry)
-        weights = attention.repeat_interleave(values.shape[2] // attention.shape[1], dim=1)
-        return self.proj(geometry.graph.gathered(geometry.back @ (values * weights[:, None])))
+        return self.proj(torch.cat([heard for heard, _ in self.messages(features, geometry)]))
 
 
 class Block(nn.Module):
@@ -177,7 +180,13 @@ class EquiformerV2(Network):
         bells = gaussians(graph.vectors.norm(dim=1), 0, shape.max_radius, shape.gaussians, 2)
         onto = self.sphere.onto_edges(graph.vectors)
         back = (onto * self.sphere.gain[:, None]).mT.contiguous()
-        return Geometry(graph, self.sphere, bells, onto, back, any(x.charge for x in structures))
+        counts = graph.centres.bincount(minlength=len(graph.numbers))
+        values = counts.sum() * 2 * shape.sphere_channels * (shape.lmax + 1) ** 2
+        parts = counts.chunk(int(values // BLOCK_VALUES) + 1 if counts.is_cpu else 1)
+        runs = [(len(part), int(part.sum())) for part in parts]
+        return Geometry(
+            graph, self.sphere, bells, onto, back, runs, any(x.charge for x in structures)
+        )
 
     def _features(self, geometry: Geometry, blocks: int) -> Tensor:
         features = self.edge_degree_embedding(geometry)
@@ -197,7 +206,8 @@ class EquiformerV2(Network):
         """An atom's neighbours, the nearest first and the proton last, and the heads' scores."""
         geometry, layer = self.geometry([structure]), self.blocks[block]
         assert isinstance(layer, Block)
-        scores = layer.ga.messages(layer.norm_1(self._features(geometry, block)), geometry)[1]
+        found = layer.ga.messages(layer.norm_1(self._features(geometry, block)), geometry)
+        scores = torch.cat([attention for _, attention in found])
         own = geometry.graph.centres == atom
         return geometry.graph.others[own], scores[own]
 

@@ -20,6 +20,7 @@ class Geometry(NamedTuple):
     bells: Tensor  # edges by Gaussians of their lengths
     onto: Tensor  # edges by kept coefficients by coefficients
     back: Tensor  # the inverse
+    runs: list[tuple[int, int]]  # how many atoms are taken at a time, and their edges
     has_proton: bool
 
 
@@ -174,7 +175,11 @@ class FeedForward(nn.Module):
     def forward(self, features: Tensor, sphere: Sphere) -> Tensor:
         # The grid's first and last maps are linear, so they act on the fewer coefficients instead.
         first, _, middle, _, last = self.grid_mlp
-        grid = silu(sphere.to_grid.T @ first(self.so3_linear_1(features)))
-        grid = silu(dense(grid.flatten(0, 1), middle.weight)).view_as(grid)  # type: ignore[arg-type]
-        others = last(sphere.from_grid.T[1:] @ grid)
+        inner, parts = first(self.so3_linear_1(features)), []
+        size = GRID_BLOCK // (sphere.to_grid.shape[1] * inner.shape[2]) + 1
+        for block in inner.split(size if inner.is_cpu else len(inner)):
+            grid = silu(sphere.to_grid.T @ block)
+            grid = silu(dense(grid.flatten(0, 1), middle.weight)).view_as(grid)  # type: ignore[arg-type]
+            parts.append(sphere.from_grid.T[1:] @ grid)
+        others = last(torch.cat(parts))
         return self.so3_linear_2(torch.cat([self.scalar_mlp(features[:, :1]), others], dim=1))

@@ -80,7 +80,7 @@ def summed(values: Tensor, owner: Tensor, count: int) -> Tensor:
 
 
 def with_proton(structure: Structure, most: int, cutoff: float) -> tuple[Ints, Edges]:
-    """The nearest neighbours. A proton is one more node, linked both ways to every atom."""
+    """Nearest neighbours, by centre. A proton is one more node, linked both ways to every atom."""
     key = ("with proton", most, cutoff)
     if key not in structure.cache:
         numbers, edges = structure.numbers, Edges(*nearest_pairs(structure, most, cutoff)[0][:3])
@@ -91,5 +91,6 @@ def with_proton(structure: Structure, most: int, cutoff: float) -> tuple[Ints, E
                 up -= np.rint(up @ np.linalg.pinv(repeating)) @ repeating
             joined = zip(edges, (atoms, last, up), (last, atoms, -up), strict=True)
             numbers, edges = np.r_[numbers, PROTON], Edges._make(map(np.concatenate, joined))
+            edges = Edges._make(x[np.argsort(edges.centres, kind="stable")] for x in edges)
         structure.cache[key] = numbers, edges
     return structure.cache[key]

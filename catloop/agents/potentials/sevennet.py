@@ -12,6 +12,12 @@ from catloop.features.graphs import pairs_within
 from catloop.structure import SYMBOLS, Structure
 
 
+def _without_generated(_: Any, state: dict[str, Any], *__: Any) -> None:
+    """e3nn's generated code names its constants anew in each copy."""
+    for name in [name for name in state if "._compiled_" in name]:
+        del state[name]
+
+
 class SevenNet(Network):
     heaviest, uses_gradients = 94, True
 
@@ -21,6 +27,7 @@ class SevenNet(Network):
             from sevenn.util import load_checkpoint
         self.model: Any = load_checkpoint("7net-0").build_model()
         self.model.set_is_batch_data(True)
+        self.register_state_dict_post_hook(_without_generated)
         self.elements = [SYMBOLS[z] for z in self.model.type_map]
 
     def forward(self, structures: Sequence[Structure]) -> Output:

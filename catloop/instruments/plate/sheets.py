@@ -25,7 +25,6 @@ def sample_rows(orders: Sequence[Order], lab: Lab, elements: Sequence[str]) -> R
 
 
 def recipe_rows(recipes: Sequence[Recipe]) -> Rows:
-    names = ["structure"] * lab.space.schema.has_structures
     rows: Rows = [
         ["sample", "position", "step", "order", "add", "amount", "unit", "element", "mmol", "done"]
     ]

@@ -137,7 +137,7 @@ def test_a_replayed_campaign_seeks_a_gap(tmp_path, porphyrins, rule):
     assert len(picks) == 10 and (picks["band_gap_std"] > 0).all()
     typical = np.abs(porphyrins.values - 1.7).mean()
     assert rule == "fps" or (picks["band_gap"] - 1.7).abs().mean() < 0.6 * typical
-    assert list(campaign.predict(shared("qmof/example_cifs"))["structure"])[0] == "qmof-0000295"
+    assert campaign.predict(shared("qmof/example_cifs"))["structure"][0] == "qmof-0000295"
 
 
 def test_the_mof_template_runs_with_real_gaps(tmp_path):

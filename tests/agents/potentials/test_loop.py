@@ -3,7 +3,7 @@ import json
 import numpy as np
 
 from catloop import Campaign, templates
-from catloop.campaign.learning import Training
+from catloop.campaign.learning import Training, new_model
 from tests.structures import finish, states
 from tests.support import edit, open_campaign, program, rows
 
@@ -56,7 +56,7 @@ def test_a_cycle_of_real_cp2k_with_the_proton_trains_the_potential(tmp_path):
     finish(campaign)
     assert states(campaign) == ["done"] * 3, json.dumps(campaign.jobs())
     training, frames = Training(campaign.history()), campaign.frames()
-    model = training._new_model("binding")
+    model = new_model(campaign.setup.agent.recipes["binding"], training.frames)
     model.fit(training.points, campaign.history().values["binding"])
     assert (
         sum(x.structure.proton is not None for x in frames) == 2

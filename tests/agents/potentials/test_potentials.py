@@ -59,7 +59,7 @@ def test_rotation_translation_and_permutation(name, seed, charge):
 def test_the_proton_is_one_more_neighbour_and_acts_from_any_distance():
     potential, frame = untrained("equiformer"), made_up_frames()[1]
     found = attention_of(potential, frame)
-    assert found.atom == 5 and list(found.others)[0] == 4 and list(found.others)[-1] == 6
+    assert found.atom == 5 and found.others[0] == 4 and found.others[-1] == 6
     assert np.allclose(found.scores.sum(axis=0), 1)
     near, far = (frame.structure.changed(proton=np.array([0, 0, z])) for z in (4e3, 8e3))
     energies = potential.predict([near, far, frame.structure.changed(charge=0)])[0]

@@ -1,0 +1,1 @@
+"""A model and an instrument for catloop, from outside it."""
