@@ -145,7 +145,9 @@ def replayed(examples, batch, picks, seeds, weights=None):
         "Seed", "Agent's hits", "Never fine-tuned", "Random", "Intervals held", "Seconds a cycle"
     )
     for seed in range(seeds):
-        run = test.run(partial(CrystalsModel, CrystalsModel.Options(weights), seed), RULES["auto"], seed)
+        run = test.run(
+            partial(CrystalsModel, CrystalsModel.Options(weights), seed), RULES["auto"], seed
+        )
         fixed = by_pretrained[~np.isin(by_pretrained, run.picks[:START])][:picks]
         chance = picks * np.delete(is_hit, run.picks[:START]).mean()
         hits = (is_hit[x].sum() for x in (run.picks[START:], fixed))
@@ -156,12 +158,16 @@ def family():
     """Only two porphyrins lie in the window, so copper is also kept out of a short pretraining."""
 
     def with_copper(name, wanted):
-        return mofs(name).at(np.flatnonzero([("Cu" in x.counts) == wanted for x in mofs(name).structures]))
+        return mofs(name).at(
+            np.flatnonzero([("Cu" in x.counts) == wanted for x in mofs(name).structures])
+        )
 
     replayed(mofs("porphyrins"), 5, 10, 5)
     with TemporaryDirectory() as scratch:
         schedule = replace(PRETRAINING, epochs=4, half=True)
-        learning.train(with_copper("train", False), schedule=schedule).save(weights := f"{scratch}/w")
+        learning.train(with_copper("train", False), schedule=schedule).save(
+            weights := f"{scratch}/w"
+        )
         replayed(with_copper("test", True), 20, 100, 3, weights)
 
 

@@ -140,6 +140,7 @@ def dual():
     row("Dual", *shown(scores(potential, test)))
     last = {x.run: x for x in stand_in("charged") if x.structure.charge and "-N-" in x.run}
     found = [attention_of(potential, frame) for frame in last.values()]
+    found = [x for x in found if np.isfinite(x.correlations()).all()]  # enough support in reach
     header("Head", f"Median Spearman coefficient, {len(found)} frames", "Share with p < 0.01")
     for head, pairs in enumerate(np.array([x.correlations() for x in found]).transpose(1, 0, 2), 1):
         row(head, f"{np.nanmedian(pairs[:, 0]):+.2f}", f"{(pairs[:, 1] < 0.01).mean():.0%}")

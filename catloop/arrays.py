@@ -1,6 +1,7 @@
 """Names for the array types that cross module borders."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,3 +9,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Value = TypeVar("Value")
+
+
+def within(named: Mapping[str, Value], prefix: str) -> dict[str, Value]:
+    """The arrays whose names begin so, without that beginning."""
+    return {name.removeprefix(prefix): x for name, x in named.items() if name.startswith(prefix)}

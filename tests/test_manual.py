@@ -45,6 +45,12 @@ def test_the_tutorial_ends_with_a_second_approved_batch(checkout):
     assert copy.status()["measured"] == 43
 
 
+def test_the_dft_tutorial_ends_with_exported_cp2k_jobs(checkout):
+    printed = follow("docs/tutorial-dft.md", checkout)
+    assert "POISSON_SOLVER MT" in printed and "Carry jobs/" in printed
+    assert Campaign.open(checkout / "trial").status()["measured"] == 4
+
+
 def test_the_examples(checkout):
     answers = pd.read_csv(shared("pools/oer_3496.csv"))["overpotential_V"]
     (checkout.parent / "shared").symlink_to(ROOT.parent / "shared")

@@ -16,7 +16,7 @@ from catloop.agents.validation import (
     folds_of,
     held_out_posterior,
 )
-from catloop.arrays import Floats
+from catloop.arrays import Floats, within
 from catloop.points import Points
 
 
@@ -105,7 +105,3 @@ class Task:
             float(np.abs(median - self.y).mean()),
             float(((low <= self.y) & (self.y <= high)).mean()),
         )
-
-
-def within(arrays: Arrays, prefix: str) -> Arrays:
-    return {name.removeprefix(prefix): x for name, x in arrays.items() if name.startswith(prefix)}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from catloop.agents.design import Scaling
 from catloop.agents.model import Model, Posterior
 from catloop.agents.validation import unseen_rows
 from catloop.arrays import Floats
@@ -40,9 +41,7 @@ class TreesModel(Model):
             self._names += [
                 f"{x}_{op}" for op in _OPERATIONS for x in builtin_elements("periodic").properties
             ]
-        known = np.ma.masked_invalid(self._raw(points))
-        self._centre, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
-        self._scale = np.where(spread > 1e-12, spread, 1)
+        self._scaling = Scaling.of(self._raw(points))
         inputs, rng = self._inputs(points), np.random.default_rng(self.seed)
         unseen = unseen_rows(points.groups(), self.options.trees, rng)
 
@@ -77,7 +76,7 @@ class TreesModel(Model):
         )
 
     def _inputs(self, points: Points) -> Floats:
-        scaled = np.nan_to_num((self._raw(points) - self._centre) / self._scale)
+        scaled = np.nan_to_num(self._scaling(self._raw(points)))
         return np.ascontiguousarray(scaled, dtype=np.float32)
 
     def _votes(self, inputs: Floats) -> Floats:

@@ -100,6 +100,7 @@ def _add_file(collection: Collection, file: Path, place: Path, prefix: str) -> N
             try:
                 structure, labels = build()
                 name = next((str(labels[key]) for key in NAME_KEYS if key in labels), "")
+                name = " ".join(name.split())
                 check(structure)
                 found.append((structure.changed(name=name), labels, count))
             except (ValueError, TypeError) as error:

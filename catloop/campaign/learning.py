@@ -7,9 +7,9 @@ from importlib.metadata import version
 
 import numpy as np
 
-from catloop.agents.learner import Learner, Task, within
+from catloop.agents.learner import Learner, Task
 from catloop.agents.model import Arrays, Blends, Model, Studies
-from catloop.arrays import Floats, Ints
+from catloop.arrays import Floats, Ints, within
 from catloop.atomistic.packing import unpack_frames
 from catloop.campaign.history import History
 from catloop.campaign.jobs import frame_files

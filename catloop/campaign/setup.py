@@ -88,4 +88,5 @@ def _texts(value: Any) -> Iterator[str]:
         for item in value:
             yield from _texts(item)
     elif isinstance(value, dict) or hasattr(value, "__dict__"):
-        yield from _texts(list((value if isinstance(value, dict) else vars(value)).values()))
+        named = value if isinstance(value, dict) else vars(value)
+        yield from _texts([x for key, x in named.items() if key != "command"])  # not a program

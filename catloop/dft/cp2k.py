@@ -1,6 +1,5 @@
 """CP2K as Shao et al. set it up: PBE-D3, GTH, MOLOPT, Γ only, and a fixed counter-proton."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from catloop.dft.code import Box, Calculation, Code, Earlier, Files, lowest_multiplicity
+from catloop.dft.cp2k_input import Section, as_text, as_word, merge
 from catloop.dft.cp2k_output import BOHR, HARTREE, read_cp2k, short_axes
 from catloop.dft.output import Output
 from catloop.errors import SpecError
@@ -16,7 +16,6 @@ from catloop.jobs import Ending
 from catloop.structure import PROTON_HEIGHT, SYMBOLS, Structure
 from catloop.tables.sheets import decoded, read_bytes
 
-Section = dict[str, Any]  # "_" is the section's own parameter, and a list repeats a keyword
 FLOOR = 3.0  # Å under the lowest atom
 HEADROOM = 4.0  # for an adsorbate, which the bare slab's cell must leave room for
 MARGIN = 4.0  # beyond twice the atoms' span
@@ -112,8 +111,8 @@ class CP2K(Code):
                 "RESTART_HESSIAN": True,
                 "RESTART_FILE_NAME": HESSIAN,
             }
-        _merge(tree, self.options.settings)
-        text = self._from_template(tree) if self._template else _text(tree)
+        merge(tree, self.options.settings)
+        text = self._from_template(tree) if self._template else as_text(tree)
         return files | {"job.inp": text}
 
     def _from_template(self, tree: Section) -> str:
@@ -122,12 +121,12 @@ class CP2K(Code):
 
         evaluation = tree["FORCE_EVAL"]
         given = {
-            "subsys": _text({"SUBSYS": evaluation["SUBSYS"]}),
-            "motion": _text({"MOTION": tree["MOTION"]}),
-            "poisson": _text({"POISSON": evaluation["DFT"]["POISSON"]}),
+            "subsys": as_text({"SUBSYS": evaluation["SUBSYS"]}),
+            "motion": as_text({"MOTION": tree["MOTION"]}),
+            "poisson": as_text({"POISSON": evaluation["DFT"]["POISSON"]}),
             "run_type": tree["GLOBAL"]["RUN_TYPE"],
             "multiplicity": evaluation["DFT"]["MULTIPLICITY"],
-            "uks": _word(evaluation["DFT"]["UKS"]),
+            "uks": as_word(evaluation["DFT"]["UKS"]),
             "cutoff": evaluation["DFT"]["MGRID"]["CUTOFF"],
             "scf_guess": evaluation["DFT"]["SCF"]["SCF_GUESS"],
         }
@@ -229,35 +228,3 @@ class CP2K(Code):
 
 def _vector(values: Any) -> str:
     return " ".join(f"{x:.8f}" for x in values)
-
-
-def _merge(tree: Section, changes: Section) -> None:
-    for name, value in changes.items():
-        key = next((x for x in tree if x.upper() == name.upper()), name)
-        if isinstance(value, dict) and isinstance(tree.get(key), dict):
-            _merge(tree[key], value)
-        elif value is False and isinstance(tree.get(key), dict):
-            del tree[key]
-        else:
-            tree[key] = value
-
-
-def _word(value: Any) -> str:
-    if isinstance(value, bool):
-        return "T" if value else "F"
-    return f"{value:.8g}" if isinstance(value, float) else str(value)
-
-
-def _lines(tree: Section, indent: str) -> Iterator[str]:
-    for name, value in tree.items():
-        if isinstance(value, dict):
-            yield f"{indent}&{name} {_word(value.get('_', ''))}".rstrip()
-            yield from _lines(value, indent + "  ")
-            yield f"{indent}&END {name.split()[0]}"
-        elif name != "_":
-            for each in value if isinstance(value, list) else [value]:
-                yield indent + f"{name} {_word(each)}".strip()
-
-
-def _text(tree: Section) -> str:
-    return "\n".join(_lines(tree, "")) + "\n"

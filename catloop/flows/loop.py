@@ -36,7 +36,7 @@ def on_dask(campaign: Campaign) -> Iterator[None]:
         yield
         return
     with missing_extra("dask"):
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
     with DaskTaskRunner(address=address) as runner, on_cluster(runner.client):
         yield
 

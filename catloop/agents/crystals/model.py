@@ -4,15 +4,16 @@ It averages two learners: the network fine-tuned on the results, and the pretrai
 Gaussian process on its errors. The process, and how far the two differ, give the spread.
 """
 
+import json
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from catloop.agents.model import Model, Posterior
-from catloop.arrays import Floats
+from catloop.agents.model import Arrays, Model, Posterior
+from catloop.arrays import Floats, within
 from catloop.errors import SpecError
 from catloop.points import Points, Schema
 
@@ -56,11 +57,10 @@ class CrystalsModel(Model):
             aimed_at,
             finetune,
         )
-        from catloop.agents.residuals import Residuals
 
         examples, pooled = Examples(points.structures(), y), self.embed(points)
         self._start = aimed_at(examples, self._pretrained, "")
-        self._residuals = Residuals(pooled.astype(float), y - self._start.read_out(pooled)[0])
+        self._fit_residuals(np.column_stack([y, pooled]))
         most = math.ceil(MOST_UPDATES * FINE_TUNING.batch / len(y))
         schedule = replace(
             FINE_TUNING,
@@ -71,7 +71,36 @@ class CrystalsModel(Model):
         if schedule.epochs > 0 and np.ptp(y):
             self._tuned = finetune(self._pretrained, examples, "", schedule, Strategy(validation=0))
         self._known: dict[str, float] = {}
-        self._count = len(y)
+
+    def _fit_residuals(self, table: Floats) -> None:
+        from catloop.agents.residuals import Residuals
+
+        self._table, pooled = table, table[:, 1:]
+        errors = table[:, 0] - self._start.read_out(pooled.astype(np.float32))[0]
+        self._residuals = Residuals(pooled, errors)
+
+    def save(self) -> Arrays:
+        from catloop.agents.neural.weights import changes
+
+        parts = [x for x in (self._start, self._tuned) if x]
+        about = json.dumps([[asdict(x.card) for x in parts], self._known])
+        return {"about": np.array(about), "table": self._table} | {
+            f"{number}.{name}": values
+            for number, part in enumerate(parts)
+            for name, values in changes(self._pretrained.network, part.network).items()
+        }
+
+    def load(self, arrays: Arrays) -> None:
+        from catloop.agents.crystals.predictor import Card, Predictor
+        from catloop.agents.neural.weights import with_changes
+
+        cards, self._known = json.loads(str(arrays["about"]))
+        self._start, *tuned = (
+            Predictor(Card(**card), with_changes(self._pretrained.network, within(arrays, f"{n}.")))
+            for n, card in enumerate(cards)
+        )
+        self._tuned = tuned[0] if tuned else None
+        self._fit_residuals(arrays["table"])
 
     def predict(self, points: Points) -> Posterior:
         pooled, structures = self.embed(points), points.structures()
@@ -93,5 +122,5 @@ class CrystalsModel(Model):
         tuning = "fine-tuned and corrected" if self._tuned else "corrected"
         return (
             f"A {card.network} network that was pretrained for {card.property}, then {tuning} "
-            f"with {self._count:,} results."
+            f"with {len(self._table):,} results."
         )

@@ -42,5 +42,5 @@ def dense(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     is_large = weight.numel() >= LEAST_WEIGHTS and len(rows) >= 64
     is_plain = rows.is_cpu and rows.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     if is_large and is_plain and torch.backends.mkldnn.is_available():
-        return _Dense.apply(rows, weight, bias)
+        return _Dense.apply(rows, weight, bias)  # type: ignore[no-untyped-call]
     return linear(rows, weight, bias)

@@ -15,10 +15,9 @@ from catloop.agents.neural.weights import (
     Tensors,
     load_strictly,
     read_weights,
-    within,
     write_weights,
 )
-from catloop.arrays import Ints
+from catloop.arrays import Ints, within
 from catloop.candidates import digest
 from catloop.errors import StateError
 from catloop.progress import reported_to, track

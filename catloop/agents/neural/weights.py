@@ -1,10 +1,12 @@
 """Tensors and their description in one safetensors file, which cannot hold code."""
 
+import copy
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
@@ -14,6 +16,7 @@ from catloop.tables.writing import write_whole
 
 FORMAT = 1
 Tensors = dict[str, Tensor]
+Module = TypeVar("Module", bound=nn.Module)
 
 
 def write_weights(path: Path, tensors: Mapping[str, Tensor], about: Mapping[str, Any]) -> None:
@@ -35,8 +38,16 @@ def read_weights(path: Path, kind: str) -> tuple[Tensors, dict[str, Any]]:
     return tensors, about
 
 
-def within(tensors: Mapping[str, Tensor], prefix: str) -> Tensors:
-    return {name.removeprefix(prefix): x for name, x in tensors.items() if name.startswith(prefix)}
+def changes(before: nn.Module, after: nn.Module) -> dict[str, Any]:
+    """What fine-tuning changed, as NumPy arrays."""
+    old, new = before.state_dict(), after.state_dict()
+    return {x: new[x].cpu().numpy() for x in new if not new[x].cpu().equal(old[x].cpu())}
+
+
+def with_changes(network: Module, arrays: Mapping[str, Any]) -> Module:
+    changed = copy.deepcopy(network)
+    changed.load_state_dict({x: torch.tensor(each) for x, each in arrays.items()}, strict=False)
+    return changed
 
 
 def load_strictly(network: nn.Module, tensors: Mapping[str, Tensor], source: str) -> None:

@@ -104,13 +104,18 @@ class PotentialModel(Model):
         lesson = Lesson(options.scheme, options.energy_weight, validation=0)
         self._reset(finetune(self._pretrained, frames, lesson, schedule) if frames else None, free)
         self._points, self._y = points, y
-        self._features = points.encoded_conditions()[1].astype(float), y - self._energies(points)
-        self._fit_residuals()
+        self._fit_residuals(
+            np.column_stack([y, self._energies(points), points.encoded_conditions()[1]])
+        )
 
-    def _fit_residuals(self) -> None:
+    def _fit_residuals(self, table: Floats) -> None:
+        """The potential counts for as much as its energies follow the results."""
         from catloop.agents.residuals import Residuals
 
-        self._residuals = Residuals(*self._features)
+        self._table, (y, energies) = table, table.T[:2]
+        covariance = ((y - y.mean()) * energies).mean()
+        self._trust = float(np.clip(covariance / (energies.var() or np.inf), 0, 1))
+        self._residuals = Residuals(table[:, 2:], y - self._trust * energies)
 
     def held_out(self) -> Posterior:
         """Three folds, since each costs a fine-tuning. Fewer results make the errors no smaller."""
@@ -145,7 +150,7 @@ class PotentialModel(Model):
         correction, spread = self._residuals(points.encoded_conditions()[1])
         energies = self._energies(points)
         is_flagged = np.array([bool(self._found[x.id][1]) for x in points.structures()])
-        return Posterior(energies + correction, spread * (1 + is_flagged))
+        return Posterior(self._trust * energies + correction, spread * (1 + is_flagged))
 
     def flags(self, points: Points) -> list[str]:
         structures = points.structures()
@@ -173,29 +178,21 @@ class PotentialModel(Model):
         return starts
 
     def save(self) -> Arrays:
-        """Only the weights that fine-tuning changed."""
-        before, now = self._pretrained.network.state_dict(), self.potential.network.state_dict()
-        arrays = {x: now[x].cpu().numpy() for x in now if not now[x].cpu().equal(before[x].cpu())}
+        from catloop.agents.neural.weights import changes
+
         about = [self._tuned and asdict(self._tuned.card), self._free, self._found]
-        features, errors = self._features
-        return arrays | {
-            "about": np.array(json.dumps(about)),
-            "features": features,
-            "errors": errors,
-        }
+        own = {"about": np.array(json.dumps(about)), "table": self._table}
+        return own | changes(self._pretrained.network, self.potential.network)
 
     def load(self, arrays: Arrays) -> None:
-        import torch
-
+        from catloop.agents.neural.weights import with_changes
         from catloop.agents.potentials.potential import Card, Potential
 
         card, free, found = json.loads(str(arrays.pop("about")))
-        self._features = arrays.pop("features"), arrays.pop("errors")
-        network = copy.deepcopy(self._pretrained.network)
-        network.load_state_dict({x: torch.tensor(each) for x, each in arrays.items()}, strict=False)
+        self._fit_residuals(arrays.pop("table"))
+        network = with_changes(self._pretrained.network, arrays)
         self._reset(card and Potential(Card(**card), network), free)
         self._found = found
-        self._fit_residuals()
 
     def describe(self) -> str:
         card = self.potential.card

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class _Descent:
             else:
                 self.memory = self.memory[1:]
         self.last, shares = (positions, gradient), []
-        direction: Floats = -gradient
+        direction: Any = -gradient
         for step, change in reversed(self.memory):
             shares.append(step @ direction / (step @ change))
             direction = direction - shares[-1] * change

@@ -1,6 +1,7 @@
-"""Keep a campaign's jobs moving: judge those that ended, and submit what its samples still need."""
+"""An instrument that works out which jobs its samples need, and keeps those moving."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -13,11 +14,11 @@ from catloop.instruments.instrument import Instrument, Jobs, Lab, Order, Outcome
 from catloop.instruments.jobs import folders
 from catloop.instruments.jobs.attempts import Attempts
 from catloop.instruments.jobs.local import LocalRunner
+from catloop.instruments.jobs.queue import Queue, affordable, could_not_start, is_given_up, story
 from catloop.instruments.jobs.recipes import Answer, Done, Failed, Need, Recipe
 from catloop.instruments.jobs.runner import Runner, Unreachable
 from catloop.instruments.jobs.slurm import ExportRunner, SlurmRunner
 from catloop.jobs import Ending, Job, JobBook
-from catloop.progress import track
 from catloop.spec.structures import Adsorption
 
 RUNNERS: dict[str, Callable[..., Runner]] = {
@@ -25,7 +26,6 @@ RUNNERS: dict[str, Callable[..., Runner]] = {
     "slurm": SlurmRunner,
     "export": ExportRunner,
 }
-BLAMELESS = (Ending.NEVER_STARTED, Ending.SET_UP, Ending.CANCELLED, Ending.WITHDRAWN)
 
 
 class JobInstrument(Instrument):
@@ -70,13 +70,9 @@ class JobInstrument(Instrument):
         if job and last and last.outcome == Ending.CANCELLED and order.sample_id in job.samples:
             return Failed(f"{job.label}: its job {last.outcome}", may_retry=True)
         # Every sample with that adsorbate would fail in turn, so this is left to a person.
-        if job and self._is_given_up(job) and not need.calculation.is_free_molecule:
-            return Failed(_story(job))
+        if job and is_given_up(job, self.options) and not need.calculation.is_free_molecule:
+            return Failed(story(job))
         return None
-
-    def _is_given_up(self, job: Job) -> bool:
-        spent = sum(bool(x.outcome) and x.outcome not in BLAMELESS for x in job.attempts)
-        return not job.result and spent > self.options.retries
 
     def _plans(
         self, orders: Sequence[Order], jobs: Mapping[str, Job]
@@ -120,45 +116,31 @@ class JobInstrument(Instrument):
         return shown
 
     def work(self, orders: Sequence[Order], book: JobBook, ask: bool = True) -> Progress:
-        jobs, progress = book.load(), Progress()
-        attempts = Attempts(self.code, self.runner, book)
-        opened = [job for job in jobs.values() if job.open_attempt]
-        self._outcomes = {}
-        if orders and any(job.settings_hash != self._physics_hash for job in opened):
+        jobs, self._outcomes = book.load(), {}
+        queue = Queue(Attempts(self.code, self.runner, book), jobs)
+        if orders and any(job.settings_hash != self._physics_hash for job in queue.opened):
             raise StateError(
                 "The [instrument] settings differ from those of the jobs that are running. "
                 "Restore them, or stop the jobs with `catloop cancel`."
             )
-        if not (orders or opened):
-            return progress
         try:
-            with self.runner.turn():
-                if ask and opened:
-                    self._settle(opened, attempts, progress)
-                wanted = self._register(orders, jobs, book)
+            with self.runner.turn() if orders or queue.opened else nullcontext():
                 if ask:
-                    self._withdraw([x for x in opened if x.id not in wanted], attempts, progress)
-                self._submit([jobs[x] for x in wanted], jobs, attempts, progress, ask)
+                    queue.settle()
+                wanted = self._register(orders, jobs, book)
+                queue.withdraw_all_but(wanted)
+                queue.submit(list(wanted.values()))
         except Unreachable as error:
-            progress.warnings.append(
+            queue.progress.warnings.append(
                 f"{error}. No job is counted as failed; the next step goes on."
             )
-        return progress
-
-    def _settle(self, opened: list[Job], attempts: Attempts, progress: Progress) -> None:
-        seen = self.runner.survey([job.attempts[-1] for job in opened])
-        for job in track(opened, len(opened), "Looking at jobs"):
-            attempts.settle(job, job.attempts[-1], seen.get(job.attempts[-1].name))
-            if job.attempts[-1].outcome not in (None, Ending.DONE):
-                progress.warnings.append(_story(job) + ".")
-        if done := sum(bool(job.result) for job in opened):
-            progress.events.append(f"{done} jobs finished.")
+        return queue.progress
 
     def _register(
         self, orders: Sequence[Order], jobs: dict[str, Job], book: JobBook
-    ) -> dict[str, None]:
+    ) -> dict[str, Job]:
         """Record new jobs, and return in order those that are still needed."""
-        new, links, wanted = [], [], dict[str, None]()
+        new, links, wanted = [], [], dict[str, Job]()
         for order, needs, outcome in list(self._plans(orders, jobs)):
             if outcome:
                 self._outcomes[order.sample_id] = outcome
@@ -173,69 +155,10 @@ class JobInstrument(Instrument):
                     if job.attempts and job.attempts[-1].outcome == Ending.CANCELLED:
                         job.attempts[-1].outcome = Ending.WITHDRAWN  # it is wanted afresh
                         book.update(job.attempts[-1])
-                wanted |= {} if outcome or job.result else {job.id: None}
+                wanted |= {} if outcome or job.result else {job.id: job}
         if links:
             book.add(new, links)
         return wanted
-
-    def _withdraw(self, unwanted: list[Job], attempts: Attempts, progress: Progress) -> None:
-        running = [(job, job.open_attempt) for job in unwanted if job.open_attempt]
-        self.runner.cancel(
-            [x for _, x in running if not x.missing_since and attempts.folder(x).exists()]
-        )
-        for job, attempt in running:
-            attempts.close(job, attempt, None, Ending.WITHDRAWN)
-        progress.events += [f"Cancelled {len(running)} jobs."] if running else []
-
-    def _submit(
-        self,
-        wanted: list[Job],
-        jobs: Mapping[str, Job],
-        attempts: Attempts,
-        progress: Progress,
-        asked: bool,
-    ) -> None:
-        """An attempt is recorded before it is submitted, and again with the scheduler's answer."""
-        options, count = self.options, 0
-        unsure = [x for x in wanted if x.open_attempt and not x.open_attempt.scheduler_id]
-        waiting = [x for x in wanted if not x.open_attempt and not self._is_given_up(x)]
-        room = options.max_jobs - sum(bool(job.open_attempt) for job in jobs.values())
-        if any(map(_has_set_up_trouble, wanted)):
-            # Only one is tried, and not in the step that found the fault: all would fail alike.
-            is_new = (
-                progress.warnings
-                or not asked
-                or any(x.open_attempt for x in filter(_has_set_up_trouble, wanted))
-            )
-            waiting = [] if is_new else list(filter(_has_set_up_trouble, waiting))[:1]
-        due = [*(unsure if asked else ()), *waiting[: max(min(room, self._affordable(jobs)), 0)]]
-        try:
-            for job in track(due, len(due), "Submitting") if due else ():
-                calculation = attempts.calculation(job)
-                files = attempts.files(job, calculation, jobs.get(calculation.after or ""))
-                attempt = job.open_attempt or attempts.book.begin(
-                    job, attempts.next_name(job), options.cores * options.hours
-                )
-                folders.fill(attempts.folder(attempt), files)
-                try:
-                    attempt.scheduler_id, attempt.detail = self.runner.submit(attempt.name), ""
-                except Unreachable as error:
-                    attempt.detail = str(error)
-                    raise
-                finally:
-                    attempts.book.update(attempt)
-                count += 1
-        finally:
-            verb = "Wrote" if self._is_exported else "Submitted"
-            progress.events += [f"{verb} {count} jobs."] if count else []
-
-    def _affordable(self, jobs: Mapping[str, Job]) -> int:
-        """How many more fit under the cap, if each open one and each new one uses all its time."""
-        options = self.options
-        if not options.max_core_hours:
-            return options.max_jobs
-        spent = sum(x.core_hours for job in jobs.values() for x in job.attempts)
-        return int((options.max_core_hours - spent) / (options.cores * options.hours) + 1e-9)
 
     def standstill(self, orders: Sequence[Order], book: JobBook) -> str | None:
         jobs, running = book.load(), {order.sample_id for order in orders}
@@ -251,18 +174,13 @@ class JobInstrument(Instrument):
         if any(outcome for _, _, outcome in self._plans(orders, jobs)):
             return None
         for job in wanted:
-            if _has_set_up_trouble(job):
-                return f"{_story(job)}. Each step tries one job again until that is put right."
-            if self._is_given_up(job) and job.label.startswith("free "):
-                return f"{_story(job)}. Samples wait for it: raise `retries`, or cancel them."
-        if self._affordable(jobs) < 1:
+            if could_not_start(job):
+                return f"{story(job)}. Each step tries one job again until that is put right."
+            if is_given_up(job, self.options) and job.label.startswith("free "):
+                return f"{story(job)}. Samples wait for it: raise `retries`, or cancel them."
+        if affordable(jobs, self.options) < 1:
             return "The next job could pass max_core_hours. Raise that, or lower `hours`."
         return None
-
-
-def _has_set_up_trouble(job: Job) -> bool:
-    closed = [x for x in job.attempts if x.outcome]
-    return bool(closed) and closed[-1].outcome == Ending.SET_UP
 
 
 def _started(need: Need, order: Order, book: JobBook) -> Calculation:
@@ -275,9 +193,3 @@ def _started(need: Need, order: Order, book: JobBook) -> Calculation:
                 calculation, start=relaxed[ids.index(calculation.structure.id)].positions
             )
     return calculation
-
-
-def _story(job: Job) -> str:
-    last = job.attempts[-1]
-    detail = f" ({last.detail})" if last.detail else ""
-    return f"{job.label}: {folders.JOBS}/{last.name} {last.outcome}{detail}"

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Thread
 
 from filelock import FileLock, Timeout
 
@@ -44,7 +45,7 @@ class LocalRunner(Runner):
                 start_new_session=True,
                 creationflags=_DETACHED,
             )
-        process.returncode = 0  # it is not ours to wait for
+        Thread(target=process.wait, daemon=True).start()  # or a long run would gather zombies
         return str(process.pid)
 
     def cancel(self, attempts: Sequence[Attempt]) -> None:

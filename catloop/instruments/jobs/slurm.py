@@ -72,13 +72,15 @@ class ExportRunner(Runner):
         return {SCRIPT: text}
 
     def survey(self, attempts: Sequence[Attempt]) -> dict[str, Sighting]:
-        away = (x for x in attempts if x.scheduler_id and (self.home / x.name).exists())
-        return {
-            x.name: Sighting("exported", active=True)
-            for x in away
-            if not folders.ending_from_logs(self.home / x.name, None)
-            or (self.home / x.name / folders.FINISHED).exists()
-        }
+        """A folder that was moved there, and not copied, is still a running job."""
+        ended = (
+            x
+            for x in attempts
+            if "CANCELLED" in folders.tail(self.home / x.name / folders.SCHEDULER_LOG)
+        )
+        killed = {x.name for x in ended if not (self.home / x.name / folders.FINISHED).exists()}
+        away = (x for x in attempts if x.scheduler_id and x.name not in killed)
+        return {x.name: Sighting("exported", active=True) for x in away}
 
     def submit(self, name: str) -> str:
         write_once(self.home / "submit.sh", SUBMIT_ALL.encode())

@@ -14,6 +14,7 @@ def test_the_plasma_template_fine_tunes_relaxes_and_reports_every_candidate(tmp_
     space = campaign.spec.space.model_dump(exclude_unset=True)
     space |= {"metals": ["Ag", "Cu", "Ni", "Pt"], "adsorbates": ["H"]}
     edit(campaign, space=space, agent={"potential": {"updates": 10}}, stop={"experiments": 14})
+    edit(campaign, instrument={"kind": "ase", "calculator": "tblite", "fmax": 0.3})
     finish(campaign)
     picks = rows(campaign, "measured").query("cycle == 2")
     assert (

@@ -98,7 +98,9 @@ def test_the_dual_model_starts_as_gemnet_and_its_corrector_is_pushed_to_zero():
     moved = {
         key.split(".")[:3][-1 if "corrector" in key else 1]
         for key in old
-        if not old[key].equal(new[key]) and key.startswith(("thermal", "corrector.blocks"))
+        if not old[key].equal(new[key])
+        and "proton" not in key
+        and key.startswith(("thermal", "corrector.blocks"))
     }
     assert moved == {"out_blocks", "7"}
 
@@ -171,7 +173,9 @@ def test_the_commands(tmp_path):
     assert errors["force_mae"] < errors["zero_force_mae"]
     done = catloop("potentials", "relax", atoms, "--steps", 2, "--out", tmp_path / "relaxed.extxyz")
     assert done.stdout.count("never saw a charge") == 8
-    done = catloop("potentials", "attention", atoms, "--block", 8, "--plot", tmp_path / "a.png")
+    done = catloop(
+        "potentials", "attention", atoms, "--block", 8, "--atom", 11, "--plot", tmp_path / "a.png"
+    )
     table = pd.read_csv(io.StringIO(done.stdout))
     assert (
         len(table) == 16 and table["spearman"].abs().le(1).all() and (tmp_path / "a.png").exists()

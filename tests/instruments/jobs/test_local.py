@@ -110,7 +110,7 @@ def test_cancel_stops_the_process_and_pauses_automatic_approval(tmp_path):
     campaign.step()
     [folder] = [x for x in (tmp_path / "jobs").iterdir() if x.is_dir()]
     eventually((folder / "started").exists)
-    assert "Cancelled 1 jobs" in catloop("cancel", tmp_path).stdout
+    assert "Cancelled 1 job." in catloop("cancel", tmp_path).stdout
     eventually((folder / "finished").exists, 20)
     campaign.step()
     assert states(campaign) == ["was cancelled"] and campaign.status()["waiting_on"] == "approval"
