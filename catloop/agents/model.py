@@ -149,10 +149,17 @@ class Studies(Protocol):
         """
 
 
+class Start(NamedTuple):
+    """Where a relaxation may begin."""
+
+    positions: Floats
+    stiffness: Floats | None = None  # the Hessian of the atoms that are not the support
+
+
 @runtime_checkable
 class Relaxes(Protocol):
-    def relaxed(self, structure: Structure) -> dict[str, Structure]:
-        """Geometries for its jobs to start from, by the IDs that they were built with.
+    def relaxed(self, structure: Structure) -> dict[str, Start]:
+        """For its jobs, by the IDs of their structures as those were built.
 
         This may be called before any fit.
         """

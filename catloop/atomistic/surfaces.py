@@ -145,6 +145,11 @@ def _pointing(atoms: Floats, outward: Floats) -> Floats:
     return atoms @ np.array([side, np.cross(outward, side), outward])
 
 
+def off_centre(site: Site) -> Site:
+    """A metal put exactly on a symmetric site would stay there, even on a saddle point."""
+    return site._replace(point=site.point + _pointing(np.array([0.12, 0.07, 0]), site.outward))
+
+
 def with_metal(support: Structure, site: Site, metal: str) -> Structure:
     number, count = cluster_of(metal)
     if not count:

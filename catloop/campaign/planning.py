@@ -1,5 +1,6 @@
 """Decide the rows of a batch. Nothing here writes to the store."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -12,7 +13,6 @@ from catloop.agents.selection.distances import neutral_coordinates, squared_dist
 from catloop.agents.selection.farthest import SpaceFilling
 from catloop.agents.selection.rule import OPEN_ENDED, Belief, Random, Rule, Situation, budget_ahead
 from catloop.arrays import Bools, Floats
-from catloop.atomistic.packing import pack
 from catloop.campaign.history import History, Role
 from catloop.campaign.learning import Models, Training, overview_of
 from catloop.campaign.references import references
@@ -217,5 +217,8 @@ class Planner:
                 row.reason += flag and f"; {flag}"
         if isinstance(model, Relaxes):
             for row, structure in zip(rows, points.structures(), strict=True):
-                starts = model.relaxed(structure)
-                row.starts = pack(list(starts.values()), list(starts)) if starts else None
+                starts = {
+                    key: {name: np.asarray(x).tolist() for name, x in start._asdict().items()}
+                    for key, start in model.relaxed(structure).items()
+                }
+                row.starts = json.dumps(starts).encode() if starts else None

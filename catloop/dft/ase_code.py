@@ -73,6 +73,7 @@ class ASE(Code):
             "multiplicity": calculation.multiplicity or lowest_multiplicity(structure),
             "fmax": self.options.fmax if calculation.task == "relax" else None,
             "steps": self.options.steps,
+            "stiffness": calculation.stiffness,
             "gap": calculation.task == "gap",
             "structure": boxed.content,
         }

@@ -13,7 +13,7 @@ from catloop.atomistic.conversion import to_atoms
 from catloop.dft.ase_code import ASE
 from catloop.dft.calculators import calculator_named
 from catloop.jobs import Ending
-from catloop.structure import Structure
+from catloop.structure import SUPPORT, Structure
 
 MOST_ATOMS_FOR_BFGS = 300
 
@@ -31,6 +31,9 @@ def run(job: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield {"ending": Ending.SET_UP, "reason": str(error)}
         return
     optimiser = (BFGS if len(atoms) <= MOST_ATOMS_FOR_BFGS else LBFGS)(atoms, logfile=None)
+    if job["stiffness"] and isinstance(optimiser, BFGS):
+        rows = np.flatnonzero(np.repeat(structure.roles != SUPPORT, 3))
+        optimiser.H0[np.ix_(rows, rows)] = job["stiffness"]
     converged = False
     try:
         for converged in optimiser.irun(job["fmax"] or np.inf, job["steps"]):  # noqa: B007

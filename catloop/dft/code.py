@@ -42,6 +42,7 @@ class Calculation:
     multiplicity: int | None = None  # by default, the code's own choice
     after: str | None = None  # the job whose last geometry it takes
     start: Floats | None = None  # positions to begin from instead
+    stiffness: list[list[float]] | None = None  # a model's Hessian of the metal and adsorbate
     is_free_molecule: bool = field(default=False, kw_only=True)
 
     def id(self, settings_hash: str) -> str:

@@ -83,7 +83,7 @@ def _adsorbed(given: Structure, spec: Adsorption) -> Iterator[Labelled]:
     if len(sites) * len(spec.metals) * len(spec.adsorbates) * len(support) > 10**7:
         raise ValueError(f"has {len(sites):,} distinct sites. Choose some under `points`.")
     for metal, (place, site) in product(spec.metals, sites.items()):
-        bare = surfaces.with_metal(support, site, metal)
+        bare = surfaces.with_metal(support, surfaces.off_centre(site), metal)
         for adsorbate, charge in product(spec.adsorbates, spec.charges):
             labels = {"support": given.name, "metal": metal, "site": place, "adsorbate": adsorbate}
             labels["charge"] = "charged" if charge else "neutral"

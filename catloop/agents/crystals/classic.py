@@ -8,7 +8,7 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, softplus
+from torch.nn.functional import embedding_bag, linear, softplus
 
 from catloop.agents.crystals.batches import CUTOFF, Graphs
 from catloop.agents.neural.layers import gaussians
@@ -80,9 +80,10 @@ class LinearConvolution(nn.Module):
         self.map = nn.Linear(width, width)
 
     def forward(self, atoms: Tensor, adjacency: Tensor, own: Tensor, graphs: Graphs) -> Tensor:
-        with torch.autocast(atoms.device.type, enabled=False):
-            mixed = torch.sparse.mm(adjacency, atoms.float()) + own * atoms
-        return self.map(mixed).relu()
+        heard = embedding_bag(
+            graphs.others, atoms.float(), mode="sum", per_sample_weights=adjacency
+        )
+        return self.map(heard.addcmul(own, atoms)).relu_()
 
 
 class GCN(Classic):
@@ -92,15 +93,7 @@ class GCN(Classic):
         """The normalised adjacency, in which a nearer atom weighs more, and its diagonal."""
         weights = (1 - graphs.vectors.norm(dim=2) / CUTOFF) * graphs.real
         scale = (1 + weights.sum(1)).rsqrt()
-        count, places = graphs.others.shape
-        rows = torch.arange(count, device=scale.device).repeat_interleave(places)
-        adjacency = torch.sparse_coo_tensor(
-            torch.stack([rows, graphs.others.flatten()]),
-            (scale[:, None] * weights * scale[graphs.others]).flatten(),
-            (count, count),
-            check_invariants=False,
-        )
-        return adjacency, scale.square()[:, None]
+        return scale[:, None] * weights * scale[graphs.others], scale.square()[:, None]
 
 
 class ShiftedSoftplus(nn.Module):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from catloop.agents.model import Arrays, Model, Posterior
+from catloop.agents.model import Arrays, Model, Posterior, Start
 from catloop.agents.potentials.schemes import SCHEMES
 from catloop.agents.validation import folds_of, held_out_posterior
 from catloop.arrays import Floats
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 FOLDS = 3
 SETTLED = 0.3  # eV/Å; a relaxation that ends above this is not believed
 LARGEST_SHIFT = 1.0  # Å, of a support's atom, in a geometry that a job may start from
+MOST_STIFF_ATOMS = 12
 UNSETTLED = "its relaxation did not settle"
 
 
@@ -125,7 +126,9 @@ class PotentialModel(Model):
     def _relax(self, structures: Sequence[Structure]) -> None:
         from catloop.agents.potentials.relaxing import relax
 
-        new = {x.id: x for x in structures if x.id not in self._relaxed}
+        # A proton that the model never saw would only disturb it.
+        neutral = {} if self.potential.card.knows_charge else {"charge": 0}
+        new = {x.id: x.changed(**neutral) for x in structures if x.id not in self._relaxed}
         found = relax(self.potential, list(new.values()), self.options.fmax, self.options.steps)
         self._relaxed |= dict(zip(new, found, strict=True))
 
@@ -162,8 +165,10 @@ class PotentialModel(Model):
             for x, y in zip(structures, unseen, strict=True)
         ]
 
-    def relaxed(self, structure: Structure) -> dict[str, Structure]:
+    def relaxed(self, structure: Structure) -> dict[str, Start]:
         """None where the model is out of its depth: a bad start could end in another minimum."""
+        from catloop.agents.potentials.relaxing import stiffness
+
         is_foreign = not self._tuned and not self.options.weights and structure.periodic.any()
         if is_foreign or set(self.potential.unseen(structure)) & structure.counts.keys():
             return {}
@@ -174,7 +179,10 @@ class PotentialModel(Model):
             shifts = np.linalg.norm(found.structure.positions - built.positions, axis=1)
             is_whole = shifts[built.roles == SUPPORT].max() < LARGEST_SHIFT
             if is_whole and found.largest_force < SETTLED and not mishap(found.structure):
-                starts[built.id] = found.structure
+                atoms = np.flatnonzero(built.roles != SUPPORT)
+                is_cheap = 0 < len(atoms) <= MOST_STIFF_ATOMS
+                hessian = stiffness(self.potential, found.structure, atoms) if is_cheap else None
+                starts[built.id] = Start(found.structure.positions, hessian)
         return starts
 
     def save(self) -> Arrays:

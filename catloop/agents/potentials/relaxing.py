@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from catloop.agents.potentials.potential import Potential
-from catloop.arrays import Floats
+from catloop.arrays import Floats, Ints
 from catloop.progress import track
 from catloop.structure import Structure
 
 LONGEST_STEP = 0.2  # Å, of any atom
 STIFFNESS = 30.0  # eV/Å², assumed before the first step
+NUDGE, SOFTEST = 0.03, 1.0  # Å, and eV/Å²
 MEMORY = 12
 PATIENCE = 15  # steps without a smaller force
 
@@ -78,3 +79,13 @@ def relax(
                 going.append(each)
         active = going
     return [each.best for each in descents if each.best]
+
+
+def stiffness(potential: Potential, structure: Structure, atoms: Ints) -> Floats:
+    """The Hessian of these atoms, made positive so that an optimiser can start from it."""
+    nudges = np.zeros((3 * len(atoms), len(structure), 3))
+    nudges[:, atoms] = NUDGE * np.eye(len(nudges)).reshape(len(nudges), -1, 3)
+    moved = [structure.changed(positions=structure.positions + x) for x in (*-nudges, *nudges)]
+    behind, ahead = np.array(potential.predict(moved)[1])[:, atoms].reshape(2, len(nudges), -1)
+    values, vectors = np.linalg.eigh(((behind - ahead) + (behind - ahead).T) / (4 * NUDGE))
+    return (vectors * np.maximum(np.abs(values), SOFTEST)) @ vectors.T

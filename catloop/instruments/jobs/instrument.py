@@ -1,12 +1,14 @@
 """An instrument that works out which jobs its samples need, and keeps those moving."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
-from catloop.atomistic.packing import unpack
+import numpy as np
+
 from catloop.candidates import digest
 from catloop.dft.code import Calculation, Code, Files
 from catloop.errors import SpecError, StateError
@@ -186,10 +188,9 @@ class JobInstrument(Instrument):
 def _started(need: Need, order: Order, book: JobBook) -> Calculation:
     """A model may have relaxed the structure already."""
     calculation = need.calculation
-    if order.starts and calculation.task == "relax":
-        relaxed, ids, _ = unpack(book.file(order.starts))
-        if calculation.structure.id in ids:
-            return replace(
-                calculation, start=relaxed[ids.index(calculation.structure.id)].positions
-            )
+    starts = json.loads(book.file(order.starts)) if order.starts else {}
+    if calculation.task == "relax" and (start := starts.get(calculation.structure.id)):
+        return replace(
+            calculation, start=np.array(start["positions"]), stiffness=start["stiffness"]
+        )
     return calculation
