@@ -151,11 +151,11 @@ def sevennet():
     """The frames are a diverse selection from one trajectory, so they are split at random."""
     frames = read_frames(DATA / "formate_on_cu/formate_cu110.extxyz.gz")
     order = np.random.default_rng(0).permutation(len(frames))
-    train, test = [frames[i] for i in order[:150]], [frames[i] for i in order[-40:]]
+    train, test = [frames[i] for i in order[:550]], [frames[i] for i in order[-40:]]
     start = Potential.load("sevennet")
     potential = finetune(start, train, Lesson("HA"), replace(SCHEDULE, batch=1, rate=3e-3))
     header("SevenNet-0 on formate on Cu", "Force MAE, eV/Å", "Energy MAE about its mean, eV")
-    for name, each in (("As it comes", start), ("After one pass over 150 frames", potential)):
+    for name, each in (("As it comes", start), ("After one pass over 550 frames", potential)):
         errors = evaluate(each, test)
         row(name, *shown([errors["force_mae"], errors["energy_within_runs_mae"]]))
 

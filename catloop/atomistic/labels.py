@@ -1,6 +1,7 @@
 """Each structure's value of a property, from its own file or from a table beside it."""
 
 import math
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,14 @@ import numpy as np
 from catloop.arrays import Floats
 from catloop.atomistic.reading import NAME_KEYS, Collection, Labels, format_of
 from catloop.errors import DataError, suggestion
-from catloop.tables.table import MISSING, folded, read_table, unguarded, without_unit
+from catloop.tables.table import MISSING, folded, read_table, unguarded
 
 NAME_COLUMNS = ("structure", *NAME_KEYS, "file", "filename")
 
 
 def _plain(name: str) -> str:
-    """So that band_gap_eV, "Band gap (eV)" and bandgap are one property."""
-    return folded(without_unit(name)).removesuffix("ev")
+    """So that band_gap_eV, "Band gap (eV)" and bandgap are one property. A gap in meV is not."""
+    return re.sub(r"(?<!m)[(\[]?ev[)\]]?$", "", folded(name))
 
 
 def label(labels: Labels, name: str) -> float:

@@ -174,7 +174,7 @@ def _from_json(line: str) -> tuple[Structure, Labels]:
         raise ValueError("is not one whole JSON object.") from None
     if np.shape(fractions) != (len(symbols), 3) or np.shape(cell) != (3, 3):
         raise ValueError("needs a 3 by 3 cell, and three frac_coords for each symbol.")
-    numbers = [NUMBERS.get(str(symbol).capitalize(), 0) for symbol in symbols]
+    numbers = [NUMBERS.get(str(symbol).strip().capitalize(), 0) for symbol in symbols]
     positions = np.array(fractions, dtype=float) @ np.array(cell, dtype=float)
     return Structure.of(numbers, positions, cell, True), row
 
