@@ -109,25 +109,13 @@ def strategies():
 
 
 def networks():
-    header(
-        "Network, 4 epochs", "Seconds an epoch", "Test MAE", "Porphyrins", "Porphyrins, fine-tuned"
-    )
-    graphs_of(mofs("train").structures, torch.device("cpu"), np.random.default_rng(0))
+    header("Network, 4 epochs", "Test MAE", "Porphyrins", "Porphyrins, fine-tuned")
     for name in CLASSIC:
-        began = time.perf_counter()
         trained = learning.train(
             mofs("train"), network=name, schedule=replace(PRETRAINING, epochs=4)
         )
-        seconds, errors = (
-            (time.perf_counter() - began) / 4,
-            (mae(trained, mofs(x)) for x in ("test", "porphyrins")),
-        )
-        row(
-            name,
-            round(seconds),
-            *(f"{x:.3f}" for x in errors),
-            cross_validated(partial(learning.finetune, trained)),
-        )
+        errors = (f"{mae(trained, mofs(x)):.3f}" for x in ("test", "porphyrins"))
+        row(name, *errors, cross_validated(partial(learning.finetune, trained)))
 
 
 def replayed(examples, batch, picks, seeds, weights=None):

@@ -21,9 +21,13 @@ def _plain(name: str) -> str:
     return re.sub(r"(?<!m)[(\[]?ev[)\]]?$", "", folded(name))
 
 
+def same_property(name: str, other: str) -> bool:
+    return _plain(name) == _plain(other)
+
+
 def label(labels: Labels, name: str) -> float:
     """NaN if there is none. Raises a ValueError if it is not a number."""
-    key = name if name in labels else next((x for x in labels if _plain(x) == _plain(name)), "")
+    key = name if name in labels else next((x for x in labels if same_property(x, name)), "")
     given: Any = labels.get(key)
     if given is None or str(given).casefold() in MISSING:
         return math.nan
@@ -60,7 +64,7 @@ def values_of(collection: Collection, name: str, table: Path | None = None) -> F
 def _from_table(collection: Collection, name: str, path: Path) -> list[Labels]:
     table = read_table(path, [name, *NAME_COLUMNS])
     names = next(iter(table.match(NAME_COLUMNS).values()), 0)
-    alike = [c for c, heading in enumerate(table.header) if _plain(heading) == _plain(name)]
+    alike = [c for c, heading in enumerate(table.header) if same_property(heading, name)]
     column = alike[0] if len(alike) == 1 else table.require([name])[name]
     found: dict[str, Labels] = {}
     keys = [without_suffix(unguarded(cells[names])) for _, cells in table.rows]

@@ -111,12 +111,13 @@ def finetune(
     """Adapt a trained model to your structures, or to another property."""
     from catloop.agents.crystals import learning
     from catloop.agents.crystals.predictor import Predictor
+    from catloop.atomistic.labels import same_property
 
     start = Predictor.load(model, device)
     name = name or start.card.property
-    schedule = with_given(
-        learning.FINE_TUNING, epochs=epochs, batch=batch, rate=rate, seed=seed, device=device
-    )
+    is_known = same_property(name, start.card.property)
+    defaults = learning.FINE_TUNING if is_known else learning.FOR_ANOTHER_PROPERTY
+    schedule = with_given(defaults, epochs=epochs, batch=batch, rate=rate, seed=seed, device=device)
     with console.showing_progress():
         examples = _examples(file, name, labels)
         pool = _examples(fuse_from, name, None) if fuse_from else None

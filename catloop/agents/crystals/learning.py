@@ -22,6 +22,7 @@ from catloop.structure import Structure
 BAND_GAP = "band_gap_eV"
 PRETRAINING = Schedule(40, 64, 4e-3, decay=0.1, optimizer="muon", clip=1.0, patience=20)
 FINE_TUNING = Schedule(30, 16, 2e-4, decay=0.0, clip=1.0)
+FOR_ANOTHER_PROPERTY = replace(FINE_TUNING, rate=1e-3)
 FEWEST_TO_VALIDATE = 20  # structures held out; fewer would stop training by chance
 # The paper's five copies: a quarter turn about each axis, and two mirrors.
 TURNS = np.array(

@@ -62,7 +62,7 @@ def test_fine_tuning_helps_on_a_new_family_and_leaves_the_start_alone(porphyrins
 
 
 def test_fine_tuning_reaches_another_property_in_another_unit():
-    schedule = replace(learning.FINE_TUNING, epochs=3)
+    schedule = learning.FOR_ANOTHER_PROPERTY
     tuned, test = (
         learning.finetune(Predictor.load(), gold_share(60), "y", schedule),
         gold_share(30, 1),
