@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,8 @@ class _Descent:
         return best
 
     def move(self, forces: Floats) -> None:
+        step: Floats
+        change: Floats
         positions, gradient = self.structure.positions.ravel(), -forces.ravel()
         if self.last:
             step, change = positions - self.last[0], gradient - self.last[1]
@@ -49,7 +51,7 @@ class _Descent:
             else:
                 self.memory = self.memory[1:]
         self.last, shares = (positions, gradient), []
-        direction: Any = -gradient
+        direction: Floats = -gradient
         for step, change in reversed(self.memory):
             shares.append(step @ direction / (step @ change))
             direction = direction - shares[-1] * change

@@ -27,7 +27,7 @@ class SevenNet(Network):
             from sevenn.util import load_checkpoint
         self.model: Any = load_checkpoint("7net-0").build_model()
         self.model.set_is_batch_data(True)
-        self.model.register_state_dict_post_hook(_without_generated)
+        self.model.register_state_dict_post_hook(_without_generated)  # type: ignore[no-untyped-call]
         self.elements = [SYMBOLS[z] for z in self.model.type_map or ()]
 
     def forward(self, structures: Sequence[Structure]) -> Output:
