@@ -94,7 +94,6 @@ class Code(ABC):
     output_name: ClassVar[str]
     program: ClassVar[str]
     uses_mpi: ClassVar[bool] = True
-    tasks: ClassVar[tuple[Task, ...]] = ("relax", "single", "gap")
     relaxes_cell = False
 
     def __init__(self, options: Any, folder: Path) -> None:

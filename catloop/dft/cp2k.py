@@ -13,7 +13,7 @@ from catloop.dft.cp2k_output import BOHR, HARTREE, read_cp2k, short_axes
 from catloop.dft.output import Output
 from catloop.errors import SpecError
 from catloop.jobs import Ending
-from catloop.structure import PROTON_HEIGHT, SYMBOLS, Structure
+from catloop.structure import ADSORBATE, PROTON_HEIGHT, SYMBOLS, Structure
 from catloop.tables.sheets import decoded, read_bytes
 
 FLOOR = 3.0  # Å under the lowest atom
@@ -40,7 +40,6 @@ class CP2KSettings:
 
 class CP2K(Code):
     output_name, program = "job.out", "cp2k.psmp"
-    tasks = (*Code.tasks, "check")
 
     def physics(self) -> dict[str, Any]:
         names = CP2KSettings.__dataclass_fields__.keys() - {"steps", "check_cutoff"}
@@ -52,7 +51,7 @@ class CP2K(Code):
 
     def box(self, bare: Structure) -> Box:
         span, low = np.ptp(bare.positions, axis=0), bare.positions.min(axis=0)
-        is_molecule = len(bare) <= 4 and not bare.periodic.any() and not bare.charge
+        is_molecule = (bare.roles == ADSORBATE).all()
         reach = span + (1 if is_molecule else HEADROOM)
         proton = None
         if bare.charge:
@@ -88,9 +87,8 @@ class CP2K(Code):
         output = read_cp2k(folder / self.output_name, with_frames=True)
         if (
             output.usable
-            and calculation.task == "relax"
-            and output.steps > 1
-            and not output.frames[1:]
+            and output.frames
+            and abs(output.frames[-1].energy - (output.energy or 0)) > 0.01
         ):
             return output.ended(Ending.SET_UP, "the relaxation wrote no trajectory with forces")
         return output
@@ -163,7 +161,7 @@ class CP2K(Code):
             "REFERENCE_FUNCTIONAL": "PBE",
         }
         printed: Section = {"MULLIKEN": {"_": "ON"}, "HIRSHFELD": {"_": "OFF"}}
-        if calculation.task == "gap":
+        if calculation.task == "gap" or (calculation.task == "check" and not structure.roles.any()):
             printed["MO_CUBES"] = {"WRITE_CUBE": False, "NHOMO": 1, "NLUMO": 1}
         dft = {
             "BASIS_SET_FILE_NAME": "BASIS_MOLOPT",

@@ -41,7 +41,6 @@ def _elements(calculation: Calculation) -> list[str]:
 
 class VASP(Code):
     output_name, program = "vasprun.xml", "vasp_std"
-    tasks = (*Code.tasks, "check", "hse06")
     relaxes_cell = True
 
     def physics(self) -> dict[str, Any]:

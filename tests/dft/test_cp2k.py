@@ -91,6 +91,11 @@ def test_smearing_and_a_cutoff_check_run(tmp_path):
     assert "a higher cutoff moves it" in sample["note"]
 
 
+def test_a_gap_is_checked_at_a_higher_cutoff_too(tmp_path):
+    campaign = hydrogen(tmp_path, property="band_gap", relax=False, check_cutoff=200)
+    assert abs(campaign.samples()["cutoff_shift_eV"][0]) < 1 < campaign.samples()["y"][0]
+
+
 def test_a_wrong_keyword_is_a_fault_of_the_set_up_and_not_of_the_sample(tmp_path):
     status = hydrogen(tmp_path, settings={"GLOBAL": {"NO_SUCH": 1}}).status()
     assert status["failed"] == 0 and "NO_SUCH" in status["message"]

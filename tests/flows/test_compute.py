@@ -1,5 +1,6 @@
 """With a real Dask scheduler and two workers, and a real Prefect worker."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import threading
 from importlib.util import find_spec
 
 import pytest
+from pandas.testing import assert_frame_equal
 
 from catloop import Campaign
 from tests.support import catloop, earlier, edit, eventually, free_port, need, open_campaign, rows
@@ -54,6 +56,12 @@ def twins(folder, address, **sections):
     return local, remote
 
 
+def agree(first, second):
+    """Code that one process compiled and another loaded may differ in the last digits."""
+    nearly = json.loads(json.dumps(second), parse_float=lambda x: pytest.approx(float(x)))
+    return json.loads(json.dumps(first)) == nearly
+
+
 def tasks_done(client):
     return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
@@ -64,16 +72,17 @@ def test_a_committee_chosen_in_a_flow_is_the_local_one(cluster, tmp_path):
     before = tasks_done(client)
     local.step()
     catloop("run", remote.folder)
-    assert remote.samples().equals(local.samples()) and tasks_done(client) - before >= 25
+    assert_frame_equal(remote.samples(), local.samples())
+    assert tasks_done(client) - before >= 25
 
 
 def test_comparisons_and_scans_equal_the_local_ones(cluster, tmp_path):
     address, client, _ = cluster
     space = {"kind": "mixtures", "elements": ELEMENTS, "step": 0.05}
     local, remote = twins(tmp_path, address, space=space, agent={"model": "gp", "scan_limit": 1000})
-    for work in (lambda x: x.compare(3, ["ridge"]), lambda x: x.rank().to_dict()):
+    for work in (lambda x: x.compare(3, ["ridge"]), lambda x: x.rank().to_dict("list")):
         before = tasks_done(client)
-        assert work(remote) == work(local) and tasks_done(client) > before
+        assert agree(work(remote), work(local)) and tasks_done(client) > before
 
 
 def test_a_backtest_survives_a_killed_worker(cluster, tmp_path):
@@ -90,7 +99,7 @@ def test_a_backtest_survives_a_killed_worker(cluster, tmp_path):
     found = remote.backtest(seeds=24, batch=1, experiments=25)
     assert workers[0].wait(1) == -9
     killer.join()
-    assert found == local.backtest(seeds=24, batch=1, experiments=25)
+    assert agree(found, local.backtest(seeds=24, batch=1, experiments=25))
 
 
 def test_retraining_waits_for_the_work_pool_and_proposes_the_same(served, tmp_path):
@@ -111,4 +120,4 @@ def test_retraining_waits_for_the_work_pool_and_proposes_the_same(served, tmp_pa
     )
     eventually(served.forms)
     local.step()
-    assert rows(remote, "proposed").equals(rows(local, "proposed"))
+    assert_frame_equal(rows(remote, "proposed"), rows(local, "proposed"))

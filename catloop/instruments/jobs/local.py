@@ -14,6 +14,7 @@ from catloop.dft.code import Files
 from catloop.instruments.jobs import folders, supervise
 from catloop.instruments.jobs.runner import Runner, Sighting
 from catloop.jobs import Attempt
+from catloop.tables.writing import write_once
 
 _DETACHED = 0x00000208 if os.name == "nt" else 0  # no console, and a process group of its own
 
@@ -50,7 +51,7 @@ class LocalRunner(Runner):
 
     def cancel(self, attempts: Sequence[Attempt]) -> None:
         for attempt in attempts:
-            (self.home / attempt.name / supervise.STOP).touch()
+            write_once(self.home / attempt.name / supervise.STOP, b"")
 
 
 def _is_held(lock: Path) -> bool:

@@ -82,7 +82,9 @@ def test_two_cycles_of_cp2k_with_kills_and_a_restart_run_each_job_once(slurm, tm
     assert len(runs) == len(set(runs)) == len(submitted) == len(set(submitted)) == 8
     measured = rows(campaign, "measured").set_index(["adsorbate", "charge"])
     assert measured["surface_charge_C_m2"]["H", "charged"] == pytest.approx(-1.0014, abs=1e-3)
-    assert (measured["binding"].abs() < 5).all()  # a cell that is too short errs by more
+    # A cell twice as high gives -6.2 eV: in this field, H carries the electron towards the proton.
+    assert measured["binding"]["H", "charged"] == pytest.approx(-6.2, abs=0.3)
+    assert measured["binding"]["H", "neutral"] == pytest.approx(0.4, abs=0.3)
     for frame in campaign.frames():
         assert frame.mulliken.sum() == pytest.approx(frame.structure.charge, abs=1e-3)
 
