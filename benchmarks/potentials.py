@@ -7,6 +7,7 @@ The stand-in frames are computed once, into benchmarks/.cache.
 
 import subprocess
 import sys
+import timeit
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
@@ -20,6 +21,7 @@ from catloop.agents.potentials.attention import attention_of
 from catloop.agents.potentials.learning import FINE_TUNING, PRETRAINING, Lesson, evaluate, finetune
 from catloop.agents.potentials.potential import Potential
 from catloop.agents.potentials.schemes import SCHEMES
+from catloop.atomistic.conversion import to_atoms
 from catloop.dft.reading import read_frames
 from catloop.reports.attention import attention_figure
 from catloop.reports.plots import rendered
@@ -151,13 +153,54 @@ def sevennet():
     """The frames are a diverse selection from one trajectory, so they are split at random."""
     frames = read_frames(DATA / "formate_on_cu/formate_cu110.extxyz.gz")
     order = np.random.default_rng(0).permutation(len(frames))
-    train, test = [frames[i] for i in order[:550]], [frames[i] for i in order[-40:]]
+    train, test = [frames[i] for i in order[:550]], [frames[i] for i in order[-100:]]
     start = Potential.load("sevennet")
-    potential = finetune(start, train, Lesson("HA"), replace(SCHEDULE, batch=1, rate=3e-3))
-    header("SevenNet-0 on formate on Cu", "Force MAE, eV/Å", "Energy MAE about its mean, eV")
-    for name, each in (("As it comes", start), ("After one pass over 550 frames", potential)):
-        errors = evaluate(each, test)
-        row(name, *shown([errors["force_mae"], errors["energy_within_runs_mae"]]))
+    scheme, rate = learning.usual_tuning(start)
+    schedule = replace(SCHEDULE, epochs=3, batch=1, rate=rate)
+    potential = finetune(start, train, Lesson(scheme), schedule)
+    ripple = grid_ripple(potential, train[:300])
+    smooth = [replace(x, forces=x.forces - ripple(x.structure)) for x in test]
+    header("SevenNet-0 on formate on Cu", "Force MAE, eV/Å", "Without the labels' ripple")
+    for name, each in (("As it comes", start), ("Fine-tuned", potential)):
+        row(name, *shown(evaluate(each, x)["force_mae"] for x in (test, smooth)))
+    print(
+        f"\nThe ripple alone: {np.abs([ripple(x.structure) for x in test]).mean():.3f} eV/Å. "
+        f"The noise that the net force shows: {evaluate(start, test)['force_noise']:.3f}."
+    )
+    sevennet_speed(start, [x.structure for x in test])
+
+
+def grid_ripple(potential, frames):
+    """The force that DFT's grid puts on an atom, as waves in its place in the cell.
+
+    Moving all atoms together changes it, so no potential can learn it.
+    """
+    structures = [x.structure for x in frames]
+    missed = np.array([x.forces for x in frames]) - potential.predict(structures)[1]
+    numbers, lengths = structures[0].numbers, structures[0].cell.diagonal()
+    turns = 2j * np.pi * np.array([x.positions for x in structures]) / lengths
+    commonest = numbers == np.bincount(numbers).argmax()
+    strengths = [
+        np.abs((missed * np.exp(points * turns))[:, commonest].mean(axis=(0, 1)))
+        for points in range(600)
+    ]
+    waves = np.arange(1, 3)[:, None] * np.argmax(strengths, axis=0)  # harmonics by axes
+    alike = numbers[:, None] == numbers
+    shares = alike / alike.sum(axis=1, keepdims=True)
+    heights = 2 * shares @ (missed * np.exp(-waves[:, None, None] * turns)).mean(axis=1)
+    print(f"The grid has {' x '.join(map(str, waves[0]))} points.")
+    return lambda x: (
+        heights * np.exp(2j * np.pi * waves[:, None] * x.positions / lengths)
+    ).real.sum(axis=0)
+
+
+def sevennet_speed(potential, structures):
+    from sevenn.calculator import SevenNetCalculator
+
+    theirs, atoms = SevenNetCalculator("7net-0", device="cpu"), list(map(to_atoms, structures))
+    calls = (lambda: [theirs.get_forces(x) for x in atoms], lambda: potential.predict(structures))
+    stock, own = (min(timeit.repeat(x, number=1, repeat=2)) / len(atoms) for x in calls)
+    print(f"Forces of one frame: {own:.3f} s, against sevenn's {stock:.3f} s ({stock / own:.1f}x).")
 
 
 def oc20():

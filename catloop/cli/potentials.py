@@ -36,6 +36,7 @@ Model = Annotated[
     Option(help='Weights, an OC20 or fairchem checkpoint, or "sevennet". By default, the shipped.'),
 ]
 PASS_MARK = 0.6  # of the error of predicting no force
+NOTABLE_NOISE = 0.25  # of the model's error
 
 
 def _frames(paths: list[Path]) -> "list[Frame]":
@@ -89,7 +90,7 @@ def finetune(
     out: Out,
     model: Model = None,
     scheme: Annotated[
-        str | None, Option(help=f"{', '.join(SCHEMES)}. By default L7, or L7EF for --dual.")
+        str | None, Option(help=f"{', '.join(SCHEMES)}. By default, one that suits the model.")
     ] = None,
     dual: Annotated[
         Path | None, Option(help="A GemNet-dT, which the model then corrects for the charge.")
@@ -111,14 +112,14 @@ def finetune(
     """Adapt a potential to your frames. Run the same command again to resume."""
     from catloop.agents.potentials import learning
 
-    lesson = learning.Lesson(
-        scheme or ("L7EF" if dual else "L7"), energy_weight, checkpoint=checkpoint_for(out)
-    )
+    start, held = _loaded(model, device), set(hold_out or ())
+    start = learning.paired(_loaded(str(dual), device), start, seed) if dual else start
+    usual_scheme, usual_rate = learning.usual_tuning(start)
+    lesson = learning.Lesson(scheme or usual_scheme, energy_weight, checkpoint=checkpoint_for(out))
+    rate = usual_rate if rate is None else rate
     schedule = with_given(
         learning.FINE_TUNING, epochs=epochs, batch=batch, rate=rate, seed=seed, device=device
     )
-    start, held = _loaded(model, device), set(hold_out or ())
-    start = learning.paired(_loaded(str(dual), device), start, seed) if dual else start
     with console.showing_progress():
         given = _frames(frames), _frames(clusters or [])
         tests = {
@@ -162,6 +163,12 @@ def evaluate(
         console.show_json(errors)
         return
     console.say(_described(errors))
+    if (noise := errors.get("force_noise", 0)) > NOTABLE_NOISE * errors["force_mae"]:
+        console.say(
+            "The frames' own forces do not sum to zero, which shows noise of about "
+            f"{noise:.2g} eV/Å. "
+            "No potential can do much better on them. A higher cutoff would lower it."
+        )
     if "energy_mae" not in errors:
         console.say(f"The model gives {potential.card.kind} energies, and the frames do not.")
 

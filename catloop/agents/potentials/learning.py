@@ -58,6 +58,7 @@ SMALL: dict[str, dict[str, Any]] = {
 }
 MOST_FOR_OFFSETS = 600  # frames
 FEWEST_RUNS_TO_VALIDATE = 10
+MOST_WEIGHTS_OF_A_SMALL_MODEL = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,18 @@ class Lesson:
         if self.scheme not in SCHEMES:
             hint = suggestion(self.scheme, SCHEMES)
             raise SpecError(f'"{self.scheme}" is not one of {", ".join(SCHEMES)}.{hint}')
+
+
+def usual_tuning(potential: Potential) -> tuple[str, float]:
+    """A scheme and a rate. The paper's suit large models; a small one needs all its blocks."""
+    if potential.card.network == "sevennet":
+        return "HA", 3e-3
+    is_small = (
+        sum(x.numel() for x in potential.network.parameters()) < MOST_WEIGHTS_OF_A_SMALL_MODEL
+    )
+    if potential.card.network == "dual":
+        return "L7EF", 2e-3 if is_small else FINE_TUNING.rate
+    return ("EF", 2e-3) if is_small else ("L7", FINE_TUNING.rate)
 
 
 def split(frames: Sequence[Frame], share: float, seed: int = 0) -> tuple[list[Frame], list[Frame]]:
@@ -232,5 +245,16 @@ def evaluate(
         "zero_force_mae": float(np.abs(true_forces).mean()),
         "energy_within_runs_mae": float(np.abs(energies - true - means[runs]).mean()),
     }
+    if noise := _force_noise(frames):
+        found["force_noise"] = noise
     comparable = not check_kind or all(frame.kind == potential.card.kind for frame in frames)
     return found | ({"energy_mae": errors_of(energies, true)["mae"]} if comparable else {})
+
+
+def _force_noise(frames: Sequence[Frame]) -> float:
+    """Exact forces sum to zero, so their sum shows the mean error of one, as from a coarse grid.
+
+    A proton takes a share of the sum, and files often leave out the forces on fixed atoms.
+    """
+    whole = [x.forces for x in frames if not (x.structure.charge or x.structure.fixed.any())]
+    return float(np.mean([np.abs(x.sum(axis=0)) / len(x) ** 0.5 for x in whole])) if whole else 0.0

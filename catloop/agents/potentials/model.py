@@ -36,11 +36,11 @@ class PotentialModel(Model):
     @dataclass(frozen=True)
     class Options:
         weights: str | None = None  # a file, or "sevennet"; by default the shipped ones
-        scheme: Literal[tuple(SCHEMES)] = "L5"  # type: ignore[valid-type]
+        scheme: Literal[tuple(SCHEMES)] | None = None  # type: ignore[valid-type]
         dual: str | None = None  # a GemNet-dT's weights
         updates: int = 150  # at least, and at least one pass over the frames
         batch: int = 8
-        rate: float = 1e-3
+        rate: float | None = None
         energy_weight: float = 20
         fmax: float = 0.05
         steps: int = 60
@@ -62,7 +62,8 @@ class PotentialModel(Model):
         for name in filter(None, [self.options.weights, self.options.dual]):
             if name != "sevennet" and not (self.folder / name.partition("#")[0]).is_file():
                 raise SpecError(f"{name} does not exist.")
-        if min(self.options.updates, self.options.batch, self.options.rate) <= 0:
+        sizes = self.options.updates, self.options.batch, self.options.rate
+        if any(x is not None and x <= 0 for x in sizes):
             raise SpecError("updates, batch and rate must be above 0.")
 
     @cached_property
@@ -84,7 +85,7 @@ class PotentialModel(Model):
         self._frames = frames
 
     def fit(self, points: Points, y: Floats) -> None:
-        from catloop.agents.potentials.learning import FINE_TUNING, Lesson, finetune
+        from catloop.agents.potentials.learning import FINE_TUNING, Lesson, finetune, usual_tuning
 
         keys, options = ["", *(x.id for x in points.structures())], self.options
         frames = list(dict.fromkeys(x for key in keys for x in self._frames.get(key, ())))
@@ -94,15 +95,16 @@ class PotentialModel(Model):
                 name = str(frame.structure.counts)
                 free[name] = min(free.get(name, math.inf), frame.energy)
         epochs = math.ceil(options.updates * options.batch / max(len(frames), options.batch))
+        scheme, rate = usual_tuning(self._pretrained)
         schedule = replace(
             FINE_TUNING,
             epochs=epochs,
             batch=options.batch,
-            rate=options.rate,
+            rate=options.rate or rate,
             seed=self.seed,
             device=options.device,
         )
-        lesson = Lesson(options.scheme, options.energy_weight, validation=0)
+        lesson = Lesson(options.scheme or scheme, options.energy_weight, validation=0)
         self._reset(finetune(self._pretrained, frames, lesson, schedule) if frames else None, free)
         self._points, self._y = points, y
         self._fit_residuals(
@@ -206,7 +208,5 @@ class PotentialModel(Model):
         card = self.potential.card
         if not self._tuned:
             return f"A pretrained {card.network}. There were no frames to fine-tune it on."
-        frames = card.training[-1]["frames"]
-        return (
-            f"A {card.network}, fine-tuned on {frames:,} frames under scheme {self.options.scheme}."
-        )
+        frames, scheme = (card.training[-1][x] for x in ("frames", "scheme"))
+        return f"A {card.network}, fine-tuned on {frames:,} frames under scheme {scheme}."

@@ -5,11 +5,69 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
-from catloop.agents.potentials.network import Edges, Graph, Network, Output, Parts
+from catloop.agents.potentials.network import Edges, Graph, Network, Output, Parts, summed
 from catloop.errors import missing_extra
 from catloop.features.graphs import pairs_within
 from catloop.structure import SYMBOLS, Structure
+
+BUNDLE = 8  # edges of one atom, which one matrix product sums
+
+
+class Convolution(nn.Module):
+    """SevenNet's, but edges are summed before their orders are coupled, which is then per atom."""
+
+    def __init__(self, stock: Any) -> None:
+        from e3nn.o3 import wigner_3j
+
+        super().__init__()
+        self.weight_nn, self.denominator = stock.weight_nn, stock.denominator
+        product = stock.convolution
+        self.inputs, self.orders = product.irreps_in1, product.irreps_in2
+        self.paths = [(path.i_in1, path.i_in2) for path in product.instructions]
+        for number, path in enumerate(product.instructions):
+            orders = (
+                self.inputs[path.i_in1],
+                self.orders[path.i_in2],
+                product.irreps_out[path.i_out],
+            )
+            coupling = path.path_weight * wigner_3j(*(x.ir.l for x in orders)).permute(2, 1, 0)
+            self.register_buffer(f"coupling{number}", coupling.flatten(1), persistent=False)
+
+    def forward(self, data: dict[str, Tensor]) -> dict[str, Tensor]:
+        (centres, others), atoms = data["edge_index"], len(data["x"])
+        inputs = [
+            data["x"][:, part].view(atoms, channels, -1).mT.contiguous().index_select(0, others)
+            for part, (channels, _) in zip(self.inputs.slices(), self.inputs, strict=True)
+        ]
+        harmonics = data["edge_attr"].unflatten(0, (-1, BUNDLE)).mT
+        harmonics = [x.contiguous() for x in harmonics.split([x.dim for x in self.orders], 1)]
+        *hidden, last = self.weight_nn
+        radial = nn.Sequential(*hidden)(data["edge_embedding"])
+        weights = last.weight / (last.h_in * last.var_in / last.var_out) ** 0.5 / self.denominator
+        weights = weights.split([self.inputs[i].mul for i, _ in self.paths], 1)
+        outputs = []
+        for (i, j), own, coupling in zip(
+            self.paths, weights, self.buffers(recurse=False), strict=True
+        ):
+            messages = inputs[i] * (radial @ own)[:, None]
+            bundles = harmonics[j] @ messages.flatten(1).unflatten(0, (-1, BUNDLE))
+            moments = summed(bundles, centres[::BUNDLE], atoms).view(atoms, -1, own.shape[1])
+            outputs.append((moments.mT @ coupling.T).flatten(1))
+        data["x"] = torch.cat(outputs, 1)
+        return data
+
+
+def _bundled(structure: Structure, cutoff: float) -> Edges:
+    """Edges by centre. Bundles are filled up with edges at the cutoff, which count for nothing."""
+    edges = Edges(*pairs_within(structure, cutoff)[:3])
+    counts = np.bincount(edges.centres, minlength=len(structure))
+    short = np.repeat(np.arange(len(structure)), np.where(counts, -counts % BUNDLE, BUNDLE))
+    filling = short, short, np.tile([0, 0, cutoff], (len(short), 1))
+    edges = Edges._make(map(np.concatenate, zip(edges, filling, strict=True)))
+    order = np.argsort(edges.centres, kind="stable")
+    return Edges._make(x[order] for x in edges)
 
 
 def _without_generated(_: Any, state: dict[str, Any], *__: Any) -> None:
@@ -27,11 +85,14 @@ class SevenNet(Network):
             from sevenn.util import load_checkpoint
         self.model: Any = load_checkpoint("7net-0").build_model()
         self.model.set_is_batch_data(True)
+        for name, layer in list(self.model.named_children()):
+            if name.endswith("_convolution"):
+                setattr(self.model, name, Convolution(layer))
         self.model.register_state_dict_post_hook(_without_generated)  # type: ignore[no-untyped-call]
         self.elements = [SYMBOLS[z] for z in self.model.type_map or ()]
 
     def forward(self, structures: Sequence[Structure]) -> Output:
-        edges = [Edges(*pairs_within(x, self.model.cutoff)[:3]) for x in structures]
+        edges = [_bundled(x, self.model.cutoff) for x in structures]
         graph = Graph.of([x.numbers for x in structures], edges, self)
         found = self.model(
             {

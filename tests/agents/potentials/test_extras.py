@@ -57,6 +57,10 @@ def test_sevennet(tmp_path):
     for structure, energy, forces in zip(structures, *potential.predict(structures), strict=True):
         assert energy == pytest.approx(theirs.get_potential_energy(to_atoms(structure)), abs=1e-3)
         assert np.allclose(forces, theirs.get_forces(to_atoms(structure)), atol=1e-3)
+    lone = structures[1].part(np.arange(len(structures[1])) == 0)
+    assert potential.predict([lone])[0] == pytest.approx(
+        potential.predict([lone, *structures])[0][0]
+    )
     frames = [Frame(structures[1], -500.0, 0.5 * forces)]
     fine_tunes_only_its_last_block(potential, frames, tmp_path, "model.3_")
 

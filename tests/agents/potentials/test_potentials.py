@@ -125,6 +125,14 @@ def test_fine_tuning_learns_the_charge_and_another_codes_offsets():
     assert start.unseen(test[0].structure) == ["a charge"] and not tuned.unseen(test[0].structure)
 
 
+def test_noise_in_the_labels_is_told_from_their_net_force():
+    clean, rng = xtb_frames("Pt", "NH", 0, 40), np.random.default_rng(0)
+    clean = [replace(x, structure=x.structure.changed(fixed=np.zeros(13, bool))) for x in clean]
+    noisy = [replace(x, forces=x.forces + rng.uniform(-0.2, 0.2, (13, 3))) for x in clean]
+    assert evaluate(Potential.load(), clean).get("force_noise", 0) < 0.002
+    assert evaluate(Potential.load(), noisy)["force_noise"] == pytest.approx(0.1, rel=0.25)
+
+
 def test_kinds_of_energy_are_kept_apart():
     frames = made_up_frames()
     mixed = [*frames, replace(frames[0], kind="adsorption")]
