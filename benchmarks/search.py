@@ -74,5 +74,5 @@ if __name__ == "__main__":
                 near = ((found - target).abs() <= misses.iloc[4] + TOLERANCE).sum()
                 same = found.index.isin(misses.index[:5]).sum()
                 row(seed, cycle, len(found), f"{calls / all_calls:.2f}", near, same)
-                if near >= 5:
+                if same == 5:
                     break

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from catloop.agents.neural.lookup import Lookup
 from catloop.arrays import Ints
 from catloop.features.graphs import alike_atoms, neighbours
 from catloop.structure import Structure
@@ -24,10 +25,7 @@ class Graphs(NamedTuple):
     share: Tensor  # atoms: of their structure
     owner: Tensor  # atoms: their structure's number
     size: int
-
-    def of_others(self, values: Tensor) -> Tensor:
-        """Atoms by channels, to atoms by places by channels."""
-        return values.index_select(0, self.others.flatten()).unflatten(0, self.others.shape)
+    of_others: Lookup
 
     def mean(self, values: Tensor) -> Tensor:
         """Atoms by channels, to structures by channels."""
@@ -65,7 +63,8 @@ def graphs_of(
         (np.bincount(classes) / sizes[owner[kept]]).astype(np.float32),
         owner[kept],
     ]
-    return Graphs._make([*(torch.from_numpy(x).to(device) for x in arrays), len(sizes)])
+    tensors = [torch.from_numpy(x).to(device) for x in arrays]
+    return Graphs._make([*tensors, len(sizes), Lookup(tensors[1], len(kept))])
 
 
 def _classes(structure: Structure) -> Ints:

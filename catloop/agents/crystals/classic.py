@@ -5,13 +5,15 @@ map of an edge's two atoms is applied to atoms, not edges, and a sum over neighb
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag, linear, softplus
+from torch.nn.functional import linear, pad, softplus
 
 from catloop.agents.crystals.batches import CUTOFF, Graphs
 from catloop.agents.neural.layers import gaussians
+from catloop.agents.neural.lookup import Lookup
 from catloop.structure import SYMBOLS
 
 GAUSSIANS = 50
@@ -48,7 +50,7 @@ class Classic(nn.Module):
         )
         self.output = nn.Linear(width, 1)
 
-    def edges(self, graphs: Graphs) -> tuple[Tensor, Tensor]:
+    def edges(self, graphs: Graphs) -> tuple[Any, ...]:
         """Each place's features, and its weight in the sum over neighbours."""
         return gaussians(graphs.vectors.norm(dim=2), 0, CUTOFF, GAUSSIANS), _shares(graphs)
 
@@ -79,21 +81,19 @@ class LinearConvolution(nn.Module):
         super().__init__()
         self.map = nn.Linear(width, width)
 
-    def forward(self, atoms: Tensor, adjacency: Tensor, own: Tensor, graphs: Graphs) -> Tensor:
-        heard = embedding_bag(
-            graphs.others, atoms.float(), mode="sum", per_sample_weights=adjacency
-        )
-        return self.map(heard.addcmul(own, atoms)).relu_()
+    def forward(self, atoms: Tensor, heard: Lookup, weights: Tensor, graphs: Graphs) -> Tensor:
+        return self.map(heard.summed(atoms.float(), weights)).relu_()
 
 
 class GCN(Classic):
     convolution = LinearConvolution
 
-    def edges(self, graphs: Graphs) -> tuple[Tensor, Tensor]:
-        """The normalised adjacency, in which a nearer atom weighs more, and its diagonal."""
+    def edges(self, graphs: Graphs) -> tuple[Lookup, Tensor]:
+        """The normalised adjacency. A nearer atom weighs more, and the atom itself the most."""
         weights = (1 - graphs.vectors.norm(dim=2) / CUTOFF) * graphs.real
-        scale = (1 + weights.sum(1)).rsqrt()
-        return scale[:, None] * weights * scale[graphs.others], scale.square()[:, None]
+        weights, own = pad(weights, (0, 1), value=1), torch.arange(len(weights)).to(graphs.others)
+        heard, scale = torch.column_stack([graphs.others, own]), weights.sum(1).rsqrt()
+        return Lookup(heard, len(heard)), scale[:, None] * weights * scale[heard]
 
 
 class ShiftedSoftplus(nn.Module):
@@ -112,21 +112,22 @@ class FilterConvolution(nn.Module):
             nn.Linear(width, width), ShiftedSoftplus(), nn.Linear(width, width)
         )
 
-    def forward(self, atoms: Tensor, distances: Tensor, places: Tensor, graphs: Graphs) -> Tensor:
-        envelope = (torch.cos(distances * math.pi / CUTOFF) + 1) / 2
-        filters = self.filter(gaussians(distances, 0, CUTOFF, GAUSSIANS)) * envelope[:, None]
-        filters = filters.index_select(0, places).unflatten(0, graphs.others.shape)
+    def forward(
+        self, atoms: Tensor, bells: Tensor, envelope: Tensor, of_places: Lookup, graphs: Graphs
+    ) -> Tensor:
+        filters = of_places(self.filter(bells) * envelope)
         return atoms + self.after((graphs.of_others(self.before(atoms)) * filters).sum(1))
 
 
 class SchNet(Classic):
     convolution = FilterConvolution
 
-    def edges(self, graphs: Graphs) -> tuple[Tensor, Tensor]:
-        """The distinct distances, to 0.0001 Å, and each place's among them: they share filters."""
+    def edges(self, graphs: Graphs) -> tuple[Tensor, Tensor, Lookup]:
+        """Of the distinct distances, to 0.0001 Å, since places with the same one share a filter."""
         distances = torch.where(graphs.real > 0, graphs.vectors.norm(dim=2), CUTOFF)
-        distinct, places = (distances * 1e4).round().flatten().unique(return_inverse=True)
-        return distinct / 1e4, places
+        steps, places = (distances * 1e4).round().int().unique(return_inverse=True)
+        envelope = (torch.cos(steps[:, None] * (1e-4 * math.pi / CUTOFF)) + 1) / 2
+        return gaussians(steps / 1e4, 0, CUTOFF, GAUSSIANS), envelope, Lookup(places, len(steps))
 
 
 class MEGNetBlock(nn.Module):
