@@ -164,7 +164,7 @@ class CP2K(Code):
         if calculation.task == "gap" or (calculation.task == "check" and not structure.roles.any()):
             printed["MO_CUBES"] = {"WRITE_CUBE": False, "NHOMO": 1, "NLUMO": 1}
         dft = {
-            "BASIS_SET_FILE_NAME": "BASIS_MOLOPT",
+            "BASIS_SET_FILE_NAME": ["BASIS_MOLOPT", "BASIS_MOLOPT_UCL"],
             "POTENTIAL_FILE_NAME": "GTH_POTENTIALS",
             "UKS": multiplicity > 1,
             "MULTIPLICITY": multiplicity,

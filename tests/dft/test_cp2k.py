@@ -96,6 +96,19 @@ def test_a_gap_is_checked_at_a_higher_cutoff_too(tmp_path):
     assert abs(campaign.samples()["cutoff_shift_eV"][0]) < 1 < campaign.samples()["y"][0]
 
 
+def test_a_lanthanide_has_a_basis(tmp_path):
+    (tmp_path / "CeO2.xyz").write_text("3\n\nCe 0 0 0\nO 1.55 0 0.9\nO -1.55 0 0.9\n")
+    instrument = TINY | {"command": program("cp2k.psmp"), "property": "energy", "relax": False}
+    campaign = open_campaign(
+        tmp_path,
+        space={"kind": "structures", "file": "CeO2.xyz"},
+        batch={"approval": "auto"},
+        instrument=instrument,
+    )
+    finish(campaign)
+    assert campaign.samples()["y"][0] == pytest.approx(-1910, abs=30)
+
+
 def test_a_wrong_keyword_is_a_fault_of_the_set_up_and_not_of_the_sample(tmp_path):
     status = hydrogen(tmp_path, settings={"GLOBAL": {"NO_SUCH": 1}}).status()
     assert status["failed"] == 0 and "NO_SUCH" in status["message"]
