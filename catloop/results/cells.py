@@ -46,6 +46,8 @@ def read_result(
         text = text.removesuffix(objective.unit).rstrip()
     if text.endswith("%"):
         raise ValueError(f'"{cell}" is a percentage, but the unit of {name} is not set to "%".')
+    if not any(map(str.isdigit, text)):
+        raise ValueError(f'"{cell}" is not a number. For a run that went wrong, write "failed".')
     value, (low, high) = to_number(text), objective.range
     if not low <= value <= high:
         raise ValueError(f"{cell} is outside the range of {name}, {low:g} to {high:g}.")

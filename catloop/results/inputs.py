@@ -1,6 +1,5 @@
 """Read the inputs of a row: its composition, in any notation, and its conditions."""
 
-import re
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
@@ -16,8 +15,10 @@ from catloop.tables.table import MISSING, Table, folded, unguarded
 
 Value = TypeVar("Value")
 
+SLOT_HEADINGS = [f"{word}{n}" for word in ("m", "metal", "element") for n in range(1, 10)]
 SUM_TOLERANCE = 0.02
 LARGEST_TOTAL = 10  # times a typical candidate's
+FEWEST_SERIALS = 10  # a shorter rising column could be a series of loadings
 
 
 class BadCell(ValueError):
@@ -61,6 +62,7 @@ class InputReader:
         self._slots = [columns[name] for name in self._mapping.slots if name in columns]
         self._slot_amounts = [columns[name] for name in self._mapping.amounts if name in columns]
         self.outside: list[str] = []
+        self._doubt = ""  # why columns that look like slots were not taken
         if space.schema.components and self._formula is None and not self._slots:
             self._find_composition(columns, spare)
 
@@ -75,15 +77,28 @@ class InputReader:
             self._elements |= self._table.match(self.outside)
         elif not {"sample_id", "position"} & columns.keys():
             cells = {c: {row[c] for _, row in self._table.rows} - {""} for c in spare}
-            slots = [c for c in spare if re.fullmatch(r"m\d", folded(header[c]))]
+            slots = [c for c in spare if folded(header[c]) in SLOT_HEADINGS]
             formulas = [c for c in spare if cells[c] and all(map(self._is_formula, cells[c]))]
-            # Any column of numbers might hold the slots' amounts, so only a mapping can tell.
-            if slots and not any(
-                looks_numeric(x) for c in spare if c not in slots for x in cells[c]
-            ):
+            numbers = [f'"{header[c]}"' for c in spare if slots and self._may_hold_amounts(c)]
+            if numbers:
+                self._doubt = (
+                    f"{', '.join(numbers)} could hold amounts of the elements in "
+                    f"{', '.join(header[c] for c in slots)}. Under [results], list those as slots, "
+                    "and any columns of their amounts as amounts."
+                )
+            elif slots:
                 self._slots = slots
-            elif len(formulas) == 1 and not slots:
+            elif len(formulas) == 1:
                 self._formula = formulas[0]
+
+    def _may_hold_amounts(self, column: int) -> bool:
+        """Any numbers might, unless they only count the rows."""
+        cells = [row[column] for _, row in self._table.rows]
+        counts = [int(x) for x in cells if x.isdecimal() and len(x) < 10]
+        is_serial = len(counts) == len(cells) >= FEWEST_SERIALS and counts == list(
+            range(counts[0], counts[0] + len(counts))
+        )
+        return not is_serial and any(map(looks_numeric, cells))
 
     def _is_formula(self, cell: str) -> bool:
         try:
@@ -114,9 +129,10 @@ class InputReader:
         problems = [self._table.lacks(x) for x in schema.conditions if x not in self._conditions]
         if schema.components and not (self._elements or self._slots or self._formula is not None):
             problems.append(
-                f"no composition was found. Give a column for each element ({schema.components[0]} "
-                "and so on), or a sample_id, or name the columns under [results]: formula, or "
-                "slots and amounts."
+                self._doubt
+                or "no composition was found. Give a column for each element "
+                f"({schema.components[0]} and so on), or a sample_id, or name the columns under "
+                "[results]: formula, or slots and amounts."
             )
         if problems:
             raise DataError(self._table.source, problems)

@@ -8,7 +8,7 @@ from catloop.candidates import Candidate, canonical
 from catloop.errors import DataError, SpecError, shortened, suggestion
 from catloop.results.cells import FAILURES, UNREMARKABLE, WITHDRAWN, read_position, read_result
 from catloop.results.entries import Entry, Findings
-from catloop.results.inputs import BadCell, InputReader, in_column
+from catloop.results.inputs import SLOT_HEADINGS, BadCell, InputReader, in_column
 from catloop.results.structures import NameReader
 from catloop.spaces import Space
 from catloop.spaces.structures import StructureFamily
@@ -20,7 +20,7 @@ from catloop.tables.table import MISSING, Table, folded, parse_table, unguarded,
 BOOKKEEPING = ("sample_id", "cycle", "position", "status", "role", "reason", "note", "nearest")
 SUFFIXES = ("_pred", "_std", "_low", "_high", "_qualifier")
 # These keep a row of element symbols, such as Li, Na, K, from being taken for the header.
-_USUAL_HEADINGS = ("name", "catalyst", "formula", "composition", *(f"M{n}" for n in range(1, 10)))
+_USUAL_HEADINGS = ("name", "catalyst", "formula", "composition", *SLOT_HEADINGS)
 _ALSO_CALLED = {
     "position": ("well", "well position", "well id"),
     "note": ("notes", "comment", "comments"),

@@ -62,13 +62,22 @@ def test_notations_and_bases(make, tmp_path, space, text, mapping, expected):
         ),
         (SLOTS, "name,y\nLi/BaO,1\n", {"formula": "name"}, "names a support"),
         (SLOTS, "M1,M2,y\nLi,NA,1\n", {}, "could be sodium or nothing"),
-        (SLOTS, "M1,load,y\nLi,0.2,1\n", {}, "no composition was found"),
+        (SLOTS, "M1,load,y\nLi,0.2,1\n", {}, '"load" could hold amounts of the elements in M1'),
+        (SLOTS, "M1,load,y\nLi,1,5\nLi,2,6\nLi,3,7\n", {}, '"load" could hold amounts'),
+        (SLOTS, "Li,y\n0.2,leak\n", {}, 'went wrong, write "failed"'),
         (SLOTS, "Li,Mg,y\n0.5,0.5,1\n", {"basis": "mole fraction"}, "do not say how many mmol"),
     ],
 )
 def test_what_is_unclear_is_refused(make, tmp_path, space, text, mapping, cause):
     with pytest.raises(DataError, match=cause):
         composition(make, tmp_path, space, text, **mapping)
+
+
+def test_run_numbers_beside_slots_are_no_amounts(make, tmp_path):
+    campaign, lines = make(space=SLOTS), "".join(f"{n + 41},Li,Mg,{n}\n" for n in range(12))
+    (tmp_path / "log.csv").write_text(f"Run,Metal 1,Metal 2,y\n{lines}")
+    campaign.ingest(tmp_path / "log.csv")
+    assert campaign.samples()[["Li", "Mg"]].values.tolist() == [[0.371, 0.371]] * 12
 
 
 def test_another_unit_in_a_heading_is_refused(make, tmp_path):
