@@ -26,7 +26,7 @@ from catloop.campaign.ingesting import IngestReport
 from catloop.campaign.matching import Changed
 from catloop.campaign.setup import Setup
 from catloop.campaign.stepping import Step, StepReport
-from catloop.errors import StateError
+from catloop.errors import StateError, counted
 from catloop.parallel import connected_to
 from catloop.results.files import Source, candidates_in
 from catloop.spec import FILE_NAME, Spec, with_mapping
@@ -190,7 +190,7 @@ class Campaign:
         count = withdrawing.cancel(self.setup, Who.of(by, reason), sample_ids)
         step = Step(self.setup)
         report = step.run(step.tend_jobs)
-        report.events.insert(0, f"Cancelled {count} samples.")
+        report.events.insert(0, f"Cancelled {counted(count, 'sample')}.")
         return report
 
     def jobs(self) -> list[dict[str, Any]]:

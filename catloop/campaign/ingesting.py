@@ -8,10 +8,11 @@ from typing import Any
 from catloop.campaign.approval import Who
 from catloop.campaign.history import History, Role
 from catloop.campaign.matching import SAY_WHICH, Changed, Matcher
+from catloop.campaign.quality import surprise
 from catloop.campaign.setup import Setup
 from catloop.candidates import Candidate, spelled
-from catloop.errors import DataError, shortened
-from catloop.readings import INVALID, Reading
+from catloop.errors import DataError, counted, shortened
+from catloop.readings import EXACT, INVALID, Reading
 from catloop.results.entries import INFEASIBLE, Entry, Findings
 from catloop.results.files import Source
 from catloop.spec import Spec
@@ -33,12 +34,12 @@ class IngestReport:
 
     def lines(self) -> list[str]:
         counts = {
-            "earlier results added": self.earlier,
-            "samples updated": self.updated,
-            "corrected": self.corrected,
-            "already recorded": self.known,
+            f"{counted(self.earlier, 'earlier result')} added": self.earlier,
+            f"{counted(self.updated, 'sample')} updated": self.updated,
+            f"{self.corrected:,} corrected": self.corrected,
+            f"{self.known:,} already recorded": self.known,
         }
-        summary = ", ".join(f"{count:,} {label}" for label, count in counts.items() if count)
+        summary = ", ".join(text for text, count in counts.items() if count)
         return [f"{summary or 'no results'}.", *self.notes]
 
 
@@ -258,6 +259,15 @@ class Plan:
         notes = self.findings.notes + [
             f"{label}: {shortened(names)}." for label, names in listed.items() if names
         ]
+        surprises = (
+            surprise(self.history, record.samples[sample], x.property, x.value)
+            for sample, x, _ in self.measurements
+            if x.qualifier == EXACT
+            and x.value is not None
+            and not x.conditions
+            and sample in record.samples
+        )
+        notes += filter(None, surprises)
         corrected = len(self.corrections)
         return IngestReport(
             len(self.earlier), len(self.columns) - corrected, corrected, self.known, notes

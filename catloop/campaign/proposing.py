@@ -5,6 +5,7 @@ import numpy as np
 from catloop.campaign.history import History, Role
 from catloop.campaign.learning import Models, agreement
 from catloop.campaign.planning import Planner
+from catloop.errors import counted
 from catloop.store.ledger import Ledger, NewSample
 from catloop.store.tables import Batch, BatchState, Status
 
@@ -61,7 +62,7 @@ def propose(history: History, models: Models | None) -> list[str]:
         )
         rows = _still_wanted(rows, now)
         add_rows(ledger, now, batch, rows, models)
-    return [f"Proposed batch {cycle}: {len(rows)} samples.", *notes]
+    return [f"Proposed batch {cycle}: {counted(len(rows), 'sample')}.", *notes]
 
 
 def refill(history: History, models: Models | None, cycle: int) -> list[str]:
@@ -80,7 +81,7 @@ def refill(history: History, models: Models | None, cycle: int) -> list[str]:
         if not batch.size:
             ledger.set_state(batch, BatchState.REJECTED)
     shortage = ["No other untried candidate is left."] if len(found) < wanted else []
-    return [f"Refilled batch {cycle} with {len(rows)} samples.", *shortage]
+    return [f"Refilled batch {cycle} with {counted(len(rows), 'sample')}.", *shortage]
 
 
 def _still_wanted(rows: list[NewSample], now: History) -> list[NewSample]:

@@ -7,8 +7,10 @@ import numpy as np
 
 from catloop.arrays import Floats
 from catloop.campaign.history import History, Role
+from catloop.store.record import Sample
 
 FALSE_ALARMS = 0.01  # for each of the two tests of drift
+SURPRISING = 5  # standard deviations from the prediction
 
 
 def noise(history: History, name: str, leaving_out: str | None = None) -> dict[str, Any] | None:
@@ -42,6 +44,31 @@ def track_record(history: History, name: str) -> dict[str, Any] | None:
         "mae": float(np.abs(value - mean).mean()),
         "coverage": float(((low <= value) & (value <= high)).mean()),
     }
+
+
+def surprise(history: History, sample: Sample, name: str, value: float) -> str | None:
+    """A slip of the pen looks just like a discovery, so a person is told and the result is kept."""
+    if name not in sample.predictions or not history.setup.instrument.needs_people:
+        return None
+    mean, std, low, high = sample.predictions[name]
+    if not abs(value - mean) > SURPRISING * std:
+        return None
+    return (
+        f"{history.record.name(sample)}: {name} is {value:.4g}, where {low:.3g} to {high:.3g} was "
+        "predicted. If that is a mistake, correct or retract it."
+    )
+
+
+def surprises(history: History) -> list[str]:
+    """Among the results of the latest batch that has any."""
+    latest = max((x.cycle or 0 for x in history.measured), default=0)
+    found = (
+        surprise(history, sample, name, value)
+        for name, values in history.values.items()
+        for sample, value in zip(history.measured, values, strict=True)
+        if sample.cycle == latest
+    )
+    return list(filter(None, found))
 
 
 def drift(history: History) -> list[str]:

@@ -10,7 +10,7 @@ from catloop.campaign.history import History
 from catloop.campaign.inbox import collect_inbox
 from catloop.campaign.learning import Models, Training
 from catloop.campaign.setup import Setup
-from catloop.errors import StateError
+from catloop.errors import StateError, counted
 from catloop.instruments.instrument import Outcome, Shipment
 from catloop.parallel import connected_to
 from catloop.progress import track
@@ -97,7 +97,7 @@ class Step:
                 outcomes.append(outcome)
         if outcomes:
             failed = sum(bool(outcome.failure) for outcome in outcomes)
-            text = f"Collected {len(outcomes) - failed} results of batch {batch.cycle}"
+            text = f"Collected {counted(len(outcomes) - failed, 'result')} of batch {batch.cycle}"
             self.report.add([f"{text}; {failed} failed." if failed else f"{text}."])
 
     def _record(self, sample: Sample, outcome: Outcome) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from catloop.campaign import approval, jobs, proposing, quality
 from catloop.campaign.history import History
+from catloop.errors import counted
 from catloop.readings import EXACT
 from catloop.results.reader import SUFFIXES
 from catloop.store.record import Sample
@@ -130,10 +131,11 @@ def _waiting(history: History) -> tuple[str, str]:
     setup = history.setup
     if history.pending and proposing.batch_is_due(history, another=False):
         return "step", "The next step proposes a batch."
+    waiting = counted(len(history.pending), "sample") + " wait" + "s" * (len(history.pending) == 1)
     if history.running and (
         cause := setup.instrument.standstill(history.orders(history.running), setup.jobs)
     ):
-        return "results", f"{len(history.pending)} samples wait. {cause}"
+        return "results", f"{waiting}. {cause}"
     if history.pending:
         whom = "results" if setup.instrument.needs_people else "step"
         how = (
@@ -141,7 +143,7 @@ def _waiting(history: History) -> tuple[str, str]:
             if whom == "results"
             else "The next step collects them."
         )
-        return whom, f"{len(history.pending)} samples wait for results. {how}"
+        return whom, f"{waiting} for results. {how}"
     if history.stop_reason:
         return "nothing", f"Finished: {history.stop_reason}."
     return "step", "The next step proposes a batch."
@@ -168,6 +170,7 @@ def status(history: History) -> dict[str, Any]:
         "left_out": list(history.setup.space.family.problems),
         "jobs": jobs.counts(history.setup),
         "drift": quality.drift(history),
+        "surprises": quality.surprises(history),
         "noise": {name: quality.noise(history, name) for name in objectives},
         "track_record": {name: quality.track_record(history, name) for name in objectives},
         "best": [summary(history, sample) for sample in history.best(BEST_SHOWN)],

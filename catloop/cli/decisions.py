@@ -8,7 +8,7 @@ from typer import Argument, Option, confirm
 
 from catloop.cli.arguments import By, Cycle, Folder, Reason, Seen, opened
 from catloop.cli.console import say, show_batch, show_step, show_what_is_next, showing_progress
-from catloop.errors import StateError
+from catloop.errors import StateError, counted
 
 if TYPE_CHECKING:
     from catloop.campaign import Campaign
@@ -69,7 +69,7 @@ def reject(
     if samples:
         _amend(
             folder,
-            f"Struck {len(samples)} rows.",
+            f"Struck {counted(len(samples), 'row')}.",
             strike=samples,
             by=by,
             reason=reason,
@@ -157,7 +157,7 @@ def fail(
     campaign.fail(
         *names, never_again=never_again, by=by, reason=reason or ("overdue" if overdue else "")
     )
-    say(f"Marked {len(names)} samples as failed.")
+    say(f"Marked {counted(len(names), 'sample')} as failed.")
 
 
 COMMANDS = [approve, reject, add, ban, recall, retract, fail]

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from catloop import templates
 from catloop.cli.arguments import By, Cycle, Folder, Reason, opened
 from catloop.cli.console import say, show_step, show_table, show_what_is_next, showing_progress
-from catloop.errors import CatloopError, DataError, StateError
+from catloop.errors import CatloopError, DataError, StateError, counted
 from catloop.reports.tables import results_table, status_lines
 
 DEMO_TEMPLATE = "alloys"
@@ -106,7 +106,10 @@ def step(
     if dry_run:
         found = campaign.dry_run()
         say(*(f"==> {x}/{name} <==\n{text}" for x in found for name, text in found[x].items()))
-        say(f"{len(found)} jobs would be submitted for the open batches. Nothing was done.")
+        say(
+            f"{counted(len(found), 'job')} would be submitted for the open batches. "
+            "Nothing was done."
+        )
         return
     with showing_progress():
         report = campaign.step(another)

@@ -10,6 +10,7 @@ from prefect.blocks.core import Block
 from catloop.campaign import Campaign, approval, views
 from catloop.campaign.history import History
 from catloop.candidates import digest
+from catloop.errors import counted
 from catloop.store.tables import BatchState, Status
 
 
@@ -26,15 +27,22 @@ def _due(history: History) -> Iterator[tuple[str, str, object]]:
     late = views.overdue(history)
     for batch in record.in_state(BatchState.DISPATCHED):
         if count := sum(sample.cycle == batch.cycle for sample in late):
-            yield "overdue", f"{count} samples of batch {batch.cycle} are overdue.", batch.cycle
+            yield (
+                "overdue",
+                f"Batch {batch.cycle} has {counted(count, 'overdue sample')}.",
+                batch.cycle,
+            )
         if (failed := history.rows(batch, Status.FAILED)) and not history.rows(
             batch, Status.RUNNING
         ):
-            yield "failed", f"{len(failed)} samples of batch {batch.cycle} failed.", batch.cycle
+            text = f"{counted(len(failed), 'sample')} of batch {batch.cycle} failed."
+            yield "failed", text, batch.cycle
     for problems in status["refused_files"].values():
         yield "failed", f"A file in the inbox was refused.\n{problems}", problems
     for flag in status["drift"]:
         yield "drift", flag, flag
+    for flag in status["surprises"]:
+        yield "surprising result", flag, flag
 
 
 def send_due(campaign: Campaign) -> None:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from catloop.errors import counted
+
 LEFT_OUT_SHOWN = 10
 _MARKUP = re.compile(r"[\\`*_\[\]<>|#!&~:@$]|(?<=www)\.")
 
@@ -98,7 +100,7 @@ def quality_lines(
     if noise:
         lines.append(
             f"{name}: noise {noise['sd']:.3g} (standard deviation, from "
-            f"{noise['replicates']:,} repeats)."
+            f"{counted(noise['replicates'], 'repeat')})."
         )
     if record:
         lines.append(
@@ -110,13 +112,13 @@ def quality_lines(
 
 
 def status_warnings(status: Mapping[str, Any]) -> list[str]:
-    warnings = [*status["refused_files"].values(), *status["drift"]]
+    warnings = [*status["refused_files"].values(), *status["drift"], *status["surprises"]]
     warnings += [f"Left out of the space: {x}" for x in status["left_out"][:LEFT_OUT_SHOWN]]
     if (more := len(status["left_out"]) - LEFT_OUT_SHOWN) > 0:
         warnings.append(f"{more:,} more are left out; `catloop status --json` lists all.")
     if late := status["overdue"]:
         warnings.append(
-            f"{len(late)} samples are overdue, from {late[0]} on. "
+            f"Overdue: {counted(len(late), 'sample')}, from {late[0]} on. "
             "`catloop fail DIR --overdue` lets the campaign go on without them."
         )
     return warnings

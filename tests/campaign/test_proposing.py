@@ -250,3 +250,17 @@ def test_a_drifting_reference_is_flagged(make, series, flag):
     for value in series:
         campaign.ingest(start_batch(campaign)[["sample_id"]].assign(y=[1, value]))
     assert [flag in line for line in campaign.status()["drift"]] == ([True] if flag else [])
+
+
+def test_a_result_far_from_its_prediction_is_named_until_it_is_corrected(make):
+    campaign = make()
+    campaign.ingest(earlier(30))
+    running = start_batch(campaign)
+    right = running[["sample_id"]].assign(y=truth(running))
+    slipped = right.assign(y=right["y"] * [1, 10, 1, 1])
+    [note] = campaign.ingest(slipped, dry_run=True).notes
+    assert note.startswith(f"{right['sample_id'][1]}: y is") and "correct or retract" in note
+    campaign.ingest(slipped)
+    assert campaign.status()["surprises"] == [note]
+    assert not campaign.ingest(right, changed="correction").notes
+    assert campaign.status()["surprises"] == []

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from catloop.errors import counted
 from catloop.instruments.instrument import Progress
 from catloop.instruments.jobs import folders
 from catloop.instruments.jobs.attempts import Attempts
@@ -60,7 +61,7 @@ class Queue:
         self._has_asked = True
 
     def _count(self, verb: str, jobs: int) -> None:
-        self.progress.events += [f"{verb} {jobs} job{'s' * (jobs > 1)}."] if jobs else []
+        self.progress.events += [f"{verb} {counted(jobs, 'job')}."] if jobs else []
 
     def withdraw_all_but(self, wanted: Mapping[str, Job]) -> None:
         unwanted = [job for job in self.opened if job.id not in wanted and self._has_asked]
