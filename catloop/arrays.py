@@ -15,3 +15,7 @@ Value = TypeVar("Value")
 def within(named: Mapping[str, Value], prefix: str) -> dict[str, Value]:
     """The arrays whose names begin so, without that beginning."""
     return {name.removeprefix(prefix): x for name, x in named.items() if name.startswith(prefix)}
+
+
+def under(named: Mapping[str, Value], prefix: str) -> dict[str, Value]:
+    return {prefix + name: x for name, x in named.items()}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tomlkit
 
-from catloop.agents.model import Embeds, HoldsOut, Model, Saves
+from catloop.agents.model import Embeds, HoldsOut, Model, restored, saved
 from catloop.arrays import Floats
 from catloop.campaign import Campaign
 from catloop.candidates import Candidate
@@ -94,12 +94,13 @@ def check_model(kind: type[Model], **options: Any) -> None:
             np.allclose(model.embed(test[3:4]), coordinates[3], atol=1e-4),
             "coordinates depend only on their own row",
         )
-    if isinstance(model, Saves):
-        archive, restored = io.BytesIO(), kind(kind.Options(**options), seed=1)
-        np.savez(archive, allow_pickle=False, **model.save())
-        restored.load(dict(np.load(io.BytesIO(archive.getvalue()))))  # type: ignore[attr-defined]
+    if arrays := saved(model):
+        archive = io.BytesIO()
+        np.savez(archive, allow_pickle=False, **arrays)
+        arrays = dict(np.load(io.BytesIO(archive.getvalue())))
+        again = restored(kind(kind.Options(**options), seed=1), arrays, train, y[:80])
         _require(
-            np.allclose(restored.predict(test), (mean, spread)), "a loaded model predicts as it did"
+            np.allclose(again.predict(test), (mean, spread)), "a restored model predicts as it did"
         )
     noise = np.tile(rng.normal(size=40), 2)
     on_noise = fitted(Points.joined([test, test]), noise)

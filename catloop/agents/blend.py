@@ -10,11 +10,11 @@ import numpy as np
 from catloop.agents.afe.model import AFEModel
 from catloop.agents.afe.options import AFEOptions
 from catloop.agents.gp.model import GPModel, GPOptions
-from catloop.agents.model import Covariance, HoldsOut, Model, Posterior
+from catloop.agents.model import Arrays, Covariance, HoldsOut, Model, Posterior, restored, saved
 from catloop.agents.trees import TreesModel
 from catloop.agents.validation import FOLDS, folds_of, held_out_posterior
 from catloop.agents.warping import Warp
-from catloop.arrays import Floats
+from catloop.arrays import Floats, Ints, under, within
 from catloop.errors import SpecError
 from catloop.features.properties import builtin_elements
 from catloop.points import Points, Schema
@@ -58,6 +58,7 @@ class BlendModel(Model):
         afe: AFEOptions = field(default_factory=partial(AFEOptions, members=50))
 
     _frozen: Mapping[str, Floats] = {}
+    _recalled: Mapping[str, Floats] = {}
 
     def _recipes(self, schema: Schema) -> dict[str, Callable[[], Model]]:
         kinds: dict[str, tuple[type[Model], Any]] = {
@@ -94,22 +95,46 @@ class BlendModel(Model):
     def remember(self, frozen: Mapping[str, Floats]) -> None:
         self._frozen = frozen
 
+    def save(self) -> Arrays:
+        arrays: Arrays = {"votes": self._held_out_votes}
+        for number, member in enumerate(self.members.values()):
+            arrays |= under(saved(member), f"{number}.")
+        return arrays
+
+    def recall(self, arrays: Arrays) -> None:
+        self._recalled = arrays
+
     def fit(self, points: Points, y: Floats) -> None:
-        recipes, folds = self._recipes(points.schema), folds_of(points.groups(), FOLDS, self.seed)
-        self._schema, self.members, held_out = points.schema, {}, []
+        self._schema, folds = points.schema, folds_of(points.groups(), FOLDS, self.seed)
+        if self._recalled:
+            self._held_out_votes = self._recalled["votes"]
+            self.members = {
+                name: restored(new_model(), within(self._recalled, f"{number}."), points, y)
+                for number, (name, new_model) in enumerate(self._recipes(points.schema).items())
+            }
+        else:
+            self._held_out_votes = self._fit_members(points, y, folds)
+        self._weigh(y, folds)
+
+    def _fit_members(self, points: Points, y: Floats, folds: list[Ints]) -> Floats:
+        """Returns their held-out predictions: members by mean and spread by rows."""
+        recipes, self.members, held_out = self._recipes(points.schema), {}, []
         for name, new_model in track(recipes.items(), len(recipes), "Fitting the models"):
             with reported_to(None):
                 member = self.members[name] = new_model()
                 member.fit(points, y)
                 own = member.held_out() if isinstance(member, HoldsOut) else None
                 held_out.append(own or held_out_posterior(new_model, points, y, folds))
-        votes = np.array(held_out)  # members by mean and spread by rows
-        frozen = np.array([self._frozen.get(name, np.full(len(y), np.nan)) for name in recipes])
+        return np.array(held_out)
+
+    def _weigh(self, y: Floats, folds: list[Ints]) -> None:
+        votes, names = self._held_out_votes, list(self.members)
+        frozen = np.array([self._frozen.get(name, np.full(len(y), np.nan)) for name in names])
         errors = np.abs(
             [votes[:, 0] - y, np.where(np.isnan(frozen).any(axis=0), np.nan, frozen) - y]
         )
-        self.errors = dict(zip(recipes, errors[0].mean(axis=1).tolist(), strict=True))
-        self.weights = dict(zip(recipes, _weights(errors).tolist(), strict=True))
+        self.errors = dict(zip(names, errors[0].mean(axis=1).tolist(), strict=True))
+        self.weights = dict(zip(names, _weights(errors).tolist(), strict=True))
         # A row's held-out prediction must not use weights that its own error helped to set.
         weights = np.empty(votes[:, 0].shape)
         for fold in folds:

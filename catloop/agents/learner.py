@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from catloop.agents.model import Arrays, Blends, Bounds, HoldsOut, Model, Saves
+from catloop.agents.model import Arrays, Blends, Bounds, HoldsOut, Model, restored, saved
 from catloop.agents.validation import (
     FOLDS,
     Calibration,
@@ -16,7 +16,7 @@ from catloop.agents.validation import (
     folds_of,
     held_out_posterior,
 )
-from catloop.arrays import Floats, within
+from catloop.arrays import Floats, under, within
 from catloop.points import Points
 
 
@@ -45,9 +45,8 @@ class Learner:
         return Bounds(*(self.calibration.posterior(each, self.bounds) for each in bounds))
 
     def arrays(self) -> Arrays:
-        saved = self.model.save() if isinstance(self.model, Saves) else {}
         own = {"calibration": np.array(astuple(self.calibration))}
-        return own | {f"model.{name}": value for name, value in saved.items()}
+        return own | under(saved(self.model), "model.")
 
 
 @dataclass(frozen=True)
@@ -80,11 +79,7 @@ class Task:
         return Learner(model, Calibration.fit(held_out, self.y), self.bounds)
 
     def restore(self, arrays: Arrays) -> Learner:
-        model = self._model()
-        if isinstance(model, Saves):
-            model.load(within(arrays, "model."))
-        else:
-            model.fit(self.points, self.y)
+        model = restored(self._model(), within(arrays, "model."), self.points, self.y)
         return Learner(model, Calibration(*arrays["calibration"]), self.bounds)
 
     def validate(self, folds: int) -> Scores:

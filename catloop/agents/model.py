@@ -76,6 +76,31 @@ class Saves(Protocol):
 
 
 @runtime_checkable
+class Recalls(Protocol):
+    """Saves only what was costly to find, and is then fitted again."""
+
+    def save(self) -> Arrays: ...
+
+    def recall(self, arrays: Arrays) -> None:
+        """Called before `fit` is given the same data again."""
+
+
+def saved(model: Model) -> Arrays:
+    return model.save() if isinstance(model, Saves | Recalls) else {}
+
+
+def restored(model: Model, arrays: Arrays, points: Points, y: Floats) -> Model:
+    """Make a new model into the one that was fitted to this data and saved these arrays."""
+    if isinstance(model, Saves):
+        model.load(arrays)
+        return model
+    if isinstance(model, Recalls):
+        model.recall(arrays)
+    model.fit(points, y)
+    return model
+
+
+@runtime_checkable
 class HasDomain(Protocol):
     def excess_distance(self, points: Points) -> Floats:
         """How far outside the model's applicability domain each row lies; 0 inside it."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from catloop.agents.learner import Learner, Task
 from catloop.agents.model import Arrays, Blends, Model, Studies
-from catloop.arrays import Floats, Ints, within
+from catloop.arrays import Floats, Ints, under, within
 from catloop.atomistic.packing import unpack_frames
 from catloop.campaign.history import History
 from catloop.campaign.jobs import frame_files
@@ -141,7 +141,7 @@ class Training:
             "overview": learners[setup.spec.lead].predict(overview.under(self.points.schema)).mean,
         }
         for number, learner in enumerate(learners.values()):
-            arrays |= {f"{number}.{name}": value for name, value in learner.arrays().items()}
+            arrays |= under(learner.arrays(), f"{number}.")
         archive = io.BytesIO()
         np.savez_compressed(archive, allow_pickle=False, **arrays)
         summary = {

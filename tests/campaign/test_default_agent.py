@@ -69,6 +69,19 @@ def test_weights_follow_held_out_and_frozen_errors(make):
     assert model.weights[best] == 0
 
 
+def test_the_same_data_gives_the_same_model_without_tuning_again(make, monkeypatch):
+    campaign = make(agent={})
+    campaign.ingest(earlier(30))
+    finish_batch(campaign)
+    campaign.ingest(earlier(5, seed=3))
+    first, points = model_of(campaign), Training(campaign.history()).points
+    monkeypatch.delattr("catloop.agents.gp.process.minimize")
+    monkeypatch.delattr("catloop.agents.afe.committee.Committee.fit")
+    again = model_of(campaign)
+    assert again.describe() == first.describe()
+    assert np.array_equal(again.predict(points), first.predict(points))
+
+
 def test_one_wild_result_does_not_mislead_it(make):
     campaign, frame = make(agent={}), earlier(50)
     wild = frame["y"].idxmin()

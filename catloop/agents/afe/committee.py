@@ -8,7 +8,7 @@ import numpy as np
 
 from catloop.agents.afe.options import AFEOptions
 from catloop.agents.model import Arrays, Posterior
-from catloop.arrays import Bools, Floats, Ints
+from catloop.arrays import Bools, Floats, Ints, under
 from catloop.features.engineered import ALONE, FeatureLibrary, terms
 from catloop.features.properties import PropertyTable
 from catloop.parallel import run_all
@@ -138,7 +138,7 @@ class Committee:
 
     def arrays(self) -> Arrays:
         own = {field.name: getattr(self, field.name) for field in fields(self)[2:]}
-        return own | {f"library.{name}": value for name, value in vars(self.library).items()}
+        return own | under(vars(self.library), "library.")
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, table: PropertyTable) -> "Committee":

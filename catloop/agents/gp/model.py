@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from catloop.agents.design import DescriptorModel, DesignOptions
-from catloop.agents.model import Covariance, Enclosure, Posterior
+from catloop.agents.model import Arrays, Covariance, Enclosure, Posterior
 from catloop.arrays import Floats, Ints
 from catloop.errors import StateError
 from catloop.points import Points
@@ -28,6 +28,7 @@ class GPOptions(DesignOptions):
 class GPModel(DescriptorModel):
     Options = GPOptions
     tolerance = 1e-6
+    _recalled: Floats | None = None
 
     @property
     def can_enclose(self) -> bool:
@@ -49,12 +50,19 @@ class GPModel(DescriptorModel):
             options.kernel,
             options.device,
             self.tolerance,
+            self._recalled,
         )
         self._settings: dict[bytes, Settings] = {}
 
     def predict(self, points: Points) -> Posterior:
         mean, variance = self.process.posterior(self.design(points))
         return self.design.in_units(Posterior(mean, np.sqrt(variance + self.process.noise)))
+
+    def save(self) -> Arrays:
+        return {"parameters": self.process.parameters}
+
+    def recall(self, arrays: Arrays) -> None:
+        self._recalled = arrays.get("parameters")
 
     def embed(self, points: Points) -> Floats:
         return self.process.scaled(self.design(points)).cpu().numpy()

@@ -57,9 +57,26 @@ def loss_and_gradient(
     return loss / count, np.append(by_log, -float(weights.sum())) / count
 
 
+def _most_likely(x: Tensor, y: Tensor, kernel: Kernel, tolerance: float) -> Floats:
+    rows = np.random.default_rng(0).permutation(len(y))[:MOST_TUNING_ROWS]
+    centres, widths = _priors(x.shape[1])
+    of_lengths = [(math.log(SHORTEST_LENGTH), 12)] * x.shape[1]
+    with one_blas_thread():  # SciPy's idle threads would compete with PyTorch's
+        return minimize(
+            loss_and_gradient,
+            np.append(centres - widths**2, 0.0),  # the priors' modes
+            (x[rows], y[rows], kernel),
+            "L-BFGS-B",
+            jac=True,
+            bounds=[*of_lengths, (math.log(LEAST_NOISE), 3), (None, None)],
+            options={"ftol": tolerance, "maxcor": 30, "maxiter": 500},
+        ).x
+
+
 @dataclass(frozen=True)
 class GaussianProcess:
     kernel: Kernel
+    parameters: Floats  # as `loss_and_gradient` takes them
     centre: Tensor
     lengths: Tensor
     noise: float
@@ -76,34 +93,20 @@ class GaussianProcess:
         kernel: Kernel = "rbf",
         device: str = "auto",
         tolerance: float = 1e-6,
+        parameters: Floats | None = None,
     ) -> "GaussianProcess":
         """`spans` is the range of each input, which the priors take as its unit."""
         inputs, results, ranges = (
             torch.tensor(each, dtype=torch.float64, device=choose_device(device))
             for each in (x, y, spans)
         )
-        centre, rows = (
-            inputs.mean(0),
-            np.random.default_rng(0).permutation(len(y))[:MOST_TUNING_ROWS],
-        )
-        centres, widths = _priors(x.shape[1])
-        limits = [(math.log(SHORTEST_LENGTH), 12)] * x.shape[1] + [
-            (math.log(LEAST_NOISE), 3),
-            (None, None),
-        ]
-        with one_blas_thread():  # SciPy's idle threads would compete with PyTorch's
-            found = minimize(
-                loss_and_gradient,
-                np.append(centres - widths**2, 0.0),  # the priors' modes
-                (((inputs - centre) / ranges)[rows], results[rows], kernel),
-                "L-BFGS-B",
-                jac=True,
-                bounds=limits,
-                options={"ftol": tolerance, "maxcor": 30, "maxiter": 500},
-            ).x
+        centre, found = inputs.mean(0), parameters
+        if found is None:
+            found = _most_likely((inputs - centre) / ranges, results, kernel, tolerance)
         lengths = ranges * ranges.new_tensor(np.exp(found[:-2]))
         return cls(
             kernel,
+            found,
             centre,
             lengths,
             math.exp(found[-2]),

@@ -17,7 +17,7 @@ from catloop.agents.neural.weights import (
     read_weights,
     write_weights,
 )
-from catloop.arrays import Ints, within
+from catloop.arrays import Ints, under, within
 from catloop.candidates import digest
 from catloop.errors import StateError
 from catloop.progress import reported_to, track
@@ -143,12 +143,12 @@ class Trainer:
         return value
 
     def _state(self) -> Tensors:
-        state = {f"network.{name}": x for name, x in self.network.state_dict().items()}
+        state = under(self.network.state_dict(), "network.")
         for kind, tensors in (("averaged", self.averaged), ("best", self.best)):
             state |= {f"{kind}.{i}": x for i, x in enumerate(tensors)}
         for n, optimizer in enumerate(self.optimizers):
             for i, moments in optimizer.state_dict()["state"].items():
-                state |= {f"optimizer{n}.{i}.{name}": x for name, x in moments.items()}
+                state |= under(moments, f"optimizer{n}.{i}.")
         return state
 
     def _resume(self, checkpoint: Path, run: str) -> None:
