@@ -26,7 +26,7 @@ class Balanced(Acquisition):
     def reason(self) -> str:  # type: ignore[override]
         if not self.situation.beliefs[0].learner.beats_the_median:
             return "explores, since the model does not yet beat the median"
-        return "likely among the best"
+        return "most likely to be among the best"
 
     @cached_property
     def _bars(self) -> dict[int, float]:
