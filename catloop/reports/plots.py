@@ -7,7 +7,8 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
+from matplotlib import colormaps, rc_context
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -16,6 +17,7 @@ from catloop.arrays import Floats, Ints
 from catloop.campaign.history import History
 
 GREY, ACCENT = "#c4c4c4", "#c2410c"
+CYCLE_COLOURS = ListedColormap(colormaps["viridis"](np.linspace(0, 0.75, 64)))  # yellow is faint
 MOST_PANELS = 6
 MOST_VECTOR_POINTS = 2_000
 
@@ -60,6 +62,7 @@ def by_cycle(figure: Figure, axes: Any, x: Floats | Ints, y: Floats, cycles: Any
         x,
         y,
         c=cycles,
+        cmap=CYCLE_COLOURS,
         s=18,
         zorder=2,
         vmin=0,

@@ -1,5 +1,6 @@
 """Read the inputs of a row: its composition, in any notation, and its conditions."""
 
+import re
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
@@ -16,6 +17,7 @@ from catloop.tables.table import MISSING, Table, folded, unguarded
 Value = TypeVar("Value")
 
 SLOT_HEADINGS = [f"{word}{n}" for word in ("m", "metal", "element") for n in range(1, 10)]
+LABEL_HEADING = re.compile(r"(run|entry|experiment|sample|row|index|date)?(no\.?|number|id|#)?")
 SUM_TOLERANCE = 0.02
 LARGEST_TOTAL = 10  # times a typical candidate's
 FEWEST_SERIALS = 10  # a shorter rising column could be a series of loadings
@@ -84,7 +86,7 @@ class InputReader:
                 self._doubt = (
                     f"{', '.join(numbers)} could hold amounts of the elements in "
                     f"{', '.join(header[c] for c in slots)}. Under [results], list those as slots, "
-                    "and any columns of their amounts as amounts."
+                    "and any columns of their amounts as amounts; or list the numbers under ignore."
                 )
             elif slots:
                 self._slots = slots
@@ -92,7 +94,10 @@ class InputReader:
                 self._formula = formulas[0]
 
     def _may_hold_amounts(self, column: int) -> bool:
-        """Any numbers might, unless they only count the rows."""
+        """Any numbers might, unless they only label or count the rows."""
+        heading = folded(self._table.header[column])
+        if heading and LABEL_HEADING.fullmatch(heading):
+            return False
         cells = [row[column] for _, row in self._table.rows]
         counts = [int(x) for x in cells if x.isdecimal() and len(x) < 10]
         is_serial = len(counts) == len(cells) >= FEWEST_SERIALS and counts == list(

@@ -73,9 +73,10 @@ def test_what_is_unclear_is_refused(make, tmp_path, space, text, mapping, cause)
         composition(make, tmp_path, space, text, **mapping)
 
 
-def test_run_numbers_beside_slots_are_no_amounts(make, tmp_path):
-    campaign, lines = make(space=SLOTS), "".join(f"{n + 41},Li,Mg,{n}\n" for n in range(12))
-    (tmp_path / "log.csv").write_text(f"Run,Metal 1,Metal 2,y\n{lines}")
+@pytest.mark.parametrize(("heading", "gap"), [("Tube", 1), ("Run no.", 2.0)])
+def test_run_numbers_beside_slots_are_no_amounts(make, tmp_path, heading, gap):
+    campaign, lines = make(space=SLOTS), "".join(f"{n * gap + 41},Li,Mg,{n}\n" for n in range(12))
+    (tmp_path / "log.csv").write_text(f"{heading},Metal 1,Metal 2,y\n{lines}")
     campaign.ingest(tmp_path / "log.csv")
     assert campaign.samples()[["Li", "Mg"]].values.tolist() == [[0.371, 0.371]] * 12
 
