@@ -96,6 +96,17 @@ class Training:
                 f"least {FEWEST_CANDIDATES} different candidates. Ingest more first."
             )
 
+    def early_model(self) -> Model:
+        """Before there are enough results to calibrate, their frames can still teach geometry."""
+        lead = self.history.setup.spec.lead
+        model, y = (
+            new_model(self.history.setup.agent.recipes[lead], self.frames),
+            self.history.values[lead],
+        )
+        if self.frames and len(known := np.flatnonzero(np.isfinite(y))) >= FEWEST_CANDIDATES:
+            model.fit(self.points[known], y[known])
+        return model
+
     def models(self) -> Models:
         self.require()
         setup, key = self.history.setup, self._key()

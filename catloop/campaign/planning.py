@@ -208,11 +208,11 @@ class Planner:
 
     def _add_flags_and_starts(self, rows: list[NewSample], points: Points) -> None:
         """A pretrained model has something to say even before the first result."""
-        lead = self.spec.lead
-        model = (
-            self.models.learners[lead].model if self.models else self.setup.agent.recipes[lead]()
-        )
-        if rows and isinstance(model, Flags):
+        if not rows:
+            return
+        models, lead = self.models, self.spec.lead
+        model = models.learners[lead].model if models else Training(self.history).early_model()
+        if isinstance(model, Flags):
             for row, flag in zip(rows, model.flags(points), strict=True):
                 row.reason += flag and f"; {flag}"
         if isinstance(model, Relaxes):

@@ -8,14 +8,26 @@ from tests.structures import finish, states
 from tests.support import edit, open_campaign, program, rows
 
 
-def test_the_plasma_template_fine_tunes_relaxes_and_reports_every_candidate(tmp_path):
-    templates.write("plasma", tmp_path)
-    campaign = Campaign.open(tmp_path)
+def small_plasma(folder, **sections):
+    templates.write("plasma", folder)
+    campaign = Campaign.open(folder)
     space = campaign.spec.space.model_dump(exclude_unset=True)
     space |= {"metals": ["Ag", "Cu", "Ni", "Pt"], "adsorbates": ["H"]}
-    edit(campaign, space=space, agent={"potential": {"updates": 10}}, stop={"experiments": 14})
+    edit(campaign, space=space, agent={"potential": {"updates": 10}}, **sections)
     edit(campaign, instrument={"kind": "ase", "calculator": "tblite", "fmax": 0.3})
     finish(campaign)
+    return campaign
+
+
+def test_frames_teach_the_potential_before_there_are_results_enough_to_predict(tmp_path):
+    campaign = small_plasma(tmp_path, batch={"size": 5, "approval": "auto"}, stop={"cycles": 2})
+    samples = rows(campaign, "measured")
+    unseen = samples["reason"].str.contains("never saw a charge").groupby(samples["cycle"]).any()
+    assert unseen.tolist() == [True, False] and samples["adsorption_energy_pred"].isna().all()
+
+
+def test_the_plasma_template_fine_tunes_relaxes_and_reports_every_candidate(tmp_path):
+    campaign = small_plasma(tmp_path, stop={"experiments": 14})
     picks = rows(campaign, "measured").query("cycle == 2")
     assert (
         len(picks) == 2
