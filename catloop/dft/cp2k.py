@@ -21,6 +21,9 @@ HEADROOM = 4.0  # for an adsorbate, which the bare slab's cell must leave room f
 MARGIN = 4.0  # beyond twice the atoms' span
 LEAST_LENGTH, LEAST_CLEARANCE = 10.0, 2.5
 WAVEFUNCTION, HESSIAN = "job-RESTART.wfn", "job-BFGS.Hessian"
+QUICK_MIXING = {"METHOD": "BROYDEN_MIXING", "ALPHA": 0.2, "NBUFFER": 8}
+# Broyden's method can wander on a spin-polarised metal, however small its step.
+STEADY_MIXING = {"METHOD": "KERKER_MIXING", "ALPHA": 0.15, "BETA": 1.5}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -208,14 +211,10 @@ class CP2K(Code):
         scf: Section = {"SCF_GUESS": "RESTART" if restart else "ATOMIC", "EPS_SCF": 1e-6}
         if self.options.smearing and not calculation.is_free_molecule:
             return scf | {
-                "MAX_SCF": 600 if careful else 200,
+                "MAX_SCF": 1000 if careful else 200,
                 "ADDED_MOS": max(10, len(calculation.structure)),
                 "SMEAR": {"METHOD": "FERMI_DIRAC", "ELECTRONIC_TEMPERATURE": self.options.smearing},
-                "MIXING": {
-                    "METHOD": "BROYDEN_MIXING",
-                    "ALPHA": 0.05 if careful else 0.2,
-                    "NBUFFER": 8,
-                },
+                "MIXING": dict(STEADY_MIXING if careful else QUICK_MIXING),
             }
         return scf | {
             "MAX_SCF": 40,

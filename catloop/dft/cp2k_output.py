@@ -40,7 +40,7 @@ def read_cp2k(path: Path, with_frames: bool = False) -> Output:
     output.energy, output.band_gap = final.energy * HARTREE, final.gap
     if final.forces is not None:
         output.forces = final.forces * HARTREE / BOHR
-    output.mulliken = final.mulliken
+    output.mulliken, output.stalled = final.mulliken, final.converged is False
     if short := _too_short(run):
         return output.ended(Ending.SET_UP, short)
     if run.atoms is not None and (run.atoms[:, 1] > 0).all():

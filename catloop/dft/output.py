@@ -26,6 +26,7 @@ class Output:
     energy: float | None = None
     band_gap: float | None = None
     steps: int = 0
+    stalled: bool = False  # the last SCF that it finished did not converge
     last: Structure | None = None  # the latest geometry, from which a run can go on
     forces: Floats | None = None
     mulliken: Floats | None = None

@@ -91,6 +91,22 @@ def test_smearing_and_a_cutoff_check_run(tmp_path):
     assert "a higher cutoff moves it" in sample["note"]
 
 
+def test_time_spent_on_stalled_scfs_leads_to_steadier_mixing_and_the_same_energy(tmp_path):
+    cp2k, script = program("cp2k.psmp"), tmp_path / "stall_once"
+    script.write_text(
+        f'mkdir ../once || exec {cp2k} "$@"\n'
+        f"sed -i 's/MAX_SCF 200/MAX_SCF 2/' job.inp; {cp2k} \"$@\"\n"
+        "sed -i '/T I M I N G/,$d' job.out; exit 124\n"
+    )
+    settings = {"relax": False, "smearing": 500, "cutoff": 100}
+    campaign = hydrogen(tmp_path, command=f"sh {script}", **settings)
+    assert states(campaign) == ["did not converge", "done"]
+    assert "KERKER" in (tmp_path / "jobs" / campaign.jobs()[1]["folder"] / "job.inp").read_text()
+    (tmp_path / "plain").mkdir()
+    plain = hydrogen(tmp_path / "plain", **settings)
+    assert campaign.samples()["y"][0] == pytest.approx(plain.samples()["y"][0], abs=2e-3)
+
+
 def test_a_gap_is_checked_at_a_higher_cutoff_too(tmp_path):
     campaign = hydrogen(tmp_path, property="band_gap", relax=False, check_cutoff=200)
     assert abs(campaign.samples()["cutoff_shift_eV"][0]) < 1 < campaign.samples()["y"][0]

@@ -109,6 +109,9 @@ def _judged(
     if output.usable:
         return Ending.DONE, ""
     outside = folders.ending_from_logs(folder, finish) if told in (None, Ending.CRASHED) else told
+    if outside == Ending.TIME_OUT and output.ending == Ending.LOST and output.stalled:
+        # A relaxation goes on past such an SCF, so more time would only repeat the failure.
+        return Ending.UNCONVERGED, "it ran out of time, and its last SCF did not converge"
     if outside and (output.ending in UNFINISHED or outside == Ending.MEMORY):
         return outside, _last_line(folder) if outside == Ending.SET_UP else ""
     if output.ending == Ending.LOST and finish and finish.code not in (0, 143):
