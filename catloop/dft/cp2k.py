@@ -34,6 +34,7 @@ class CP2KSettings:
     proton_height: float = PROTON_HEIGHT
     cell_height: float | None = None
     smearing: float | None = None  # K
+    spin_polarised: bool = True
     fmax: float = 0.03  # eV/Å
     settings: dict[str, Any] = field(default_factory=dict)
     template: str | None = None
@@ -76,6 +77,8 @@ class CP2K(Code):
             return ["only a slab or cluster can be charged, and only by -1"]
         if repeats[0] and not repeats[2] and np.abs(structure.cell[:2, 2]).max() > 1e-6:
             return ["a slab must lie in the xy plane"]
+        if not self.options.spin_polarised and not self.options.smearing:
+            return ["spin_polarised = false needs smearing, to share out an odd electron"]
         positions = structure.positions
         if box.proton is not None:
             if (clearance := box.proton[2] - positions[:, 2].max()) < LEAST_CLEARANCE:
@@ -145,6 +148,8 @@ class CP2K(Code):
         options, structure, box = self.options, calculation.structure, calculation.box
         periodic = "".join(np.array(list("XYZ"))[structure.periodic]) or "NONE"
         multiplicity = calculation.multiplicity or lowest_multiplicity(structure)
+        if not options.spin_polarised and not calculation.is_free_molecule:
+            multiplicity = 0  # CP2K's default, which allows any electron count
         kinds, positions = [SYMBOLS[z] for z in structure.numbers], calculation.positions
         subsystem: Section = {
             f"KIND {x}": {"BASIS_SET": options.basis, "POTENTIAL": "GTH-PBE"}

@@ -40,10 +40,20 @@ def test_height_parity_and_references_are_right_by_construction(tmp_path):
 
 @pytest.mark.parametrize(
     ("given", "problem"),
-    [({"cell_height": 60}, "too short"), ({"proton_height": 6}, "proton would")],
+    [
+        ({"cell_height": 60}, "too short"),
+        ({"proton_height": 6}, "proton would"),
+        ({"spin_polarised": False}, "needs smearing"),
+    ],
 )
-def test_a_short_cell_or_a_near_proton_is_refused(tmp_path, given, problem):
+def test_settings_that_cannot_work_are_refused(tmp_path, given, problem):
     assert problem in " ".join(inputs(tmp_path, **given)[0].batch()["problems"])
+
+
+def test_free_molecules_keep_their_spin_when_surfaces_have_none(tmp_path):
+    _, texts = inputs(tmp_path, smearing=300, spin_polarised=False)
+    assert {value(x, "UKS") for x in texts if "Cu" in x} == {"F"}
+    assert {value(x, "MULTIPLICITY") for x in texts if "Cu" not in x} == {"2", "4"}
 
 
 def test_any_setting_can_be_overridden_or_the_whole_input_replaced(tmp_path):
@@ -105,6 +115,21 @@ def test_time_spent_on_stalled_scfs_leads_to_steadier_mixing_and_the_same_energy
     (tmp_path / "plain").mkdir()
     plain = hydrogen(tmp_path / "plain", **settings)
     assert campaign.samples()["y"][0] == pytest.approx(plain.samples()["y"][0], abs=2e-3)
+
+
+def test_an_odd_electron_count_runs_without_spin(tmp_path):
+    (tmp_path / "Na.extxyz").write_text('1\nLattice="4 0 0 0 4 0 0 0 4"\nNa 0 0 0\n')
+    instrument = TINY | {"command": program("cp2k.psmp"), "property": "energy", "relax": False}
+    del instrument["basis"]  # the minimal one has no empty orbital to smear into
+    campaign = open_campaign(
+        tmp_path,
+        space={"kind": "structures", "file": "Na.extxyz"},
+        batch={"approval": "auto"},
+        instrument=instrument | {"smearing": 300, "spin_polarised": False},
+    )
+    finish(campaign)
+    assert states(campaign) == ["done"]
+    assert campaign.samples()["y"][0] == pytest.approx(-1300, abs=40)
 
 
 def test_a_gap_is_checked_at_a_higher_cutoff_too(tmp_path):
