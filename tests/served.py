@@ -48,10 +48,14 @@ class Served:
 
     def api(self, path, body=None):
         method, auth = "GET" if body is None else "POST", tuple(self.password.split(":"))
-        answer = httpx.request(
-            method, f"{self.address}/api/{path}", json=body, auth=auth, trust_env=False, timeout=60
-        )
-        return answer.raise_for_status().json()
+        url = f"{self.address}/api/{path}"
+
+        def served():
+            answer = httpx.request(method, url, json=body, auth=auth, trust_env=False, timeout=60)
+            # Prefect says this while its SQLite file is busy, and its own client asks again too.
+            return answer.status_code != httpx.codes.SERVICE_UNAVAILABLE and answer
+
+        return eventually(served, 60).raise_for_status().json()
 
     def forms(self):
         return self.api(
