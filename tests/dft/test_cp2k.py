@@ -71,18 +71,23 @@ def test_any_setting_can_be_overridden_or_the_whole_input_replaced(tmp_path):
         inputs(tmp_path, template="own.inp")
 
 
-def hydrogen(folder, **instrument):
+def computed(folder, file, text, **instrument):
     command = program("cp2k.psmp")
-    (folder / "H2.extxyz").write_text('2\nLattice="5 0 0 0 5 0 0 0 5"\nH 2 2 2\nH 2 2 2.9\n')
+    (folder / file).write_text(text)
     campaign = open_campaign(
         folder,
         objectives={"y": {"goal": "min"}},
-        space={"kind": "structures", "file": "H2.extxyz"},
+        space={"kind": "structures", "file": file},
         batch={"approval": "auto"},
         instrument=TINY | {"command": command, "property": "energy"} | instrument,
     )
     finish(campaign)
     return campaign
+
+
+def hydrogen(folder, **instrument):
+    text = '2\nLattice="5 0 0 0 5 0 0 0 5"\nH 2 2 2\nH 2 2 2.9\n'
+    return computed(folder, "H2.extxyz", text, **instrument)
 
 
 def test_a_real_relaxation_goes_on_from_its_restart_files_and_then_gives_a_gap(tmp_path):
@@ -118,16 +123,11 @@ def test_time_spent_on_stalled_scfs_leads_to_steadier_mixing_and_the_same_energy
 
 
 def test_an_odd_electron_count_runs_without_spin(tmp_path):
-    (tmp_path / "Na.extxyz").write_text('1\nLattice="4 0 0 0 4 0 0 0 4"\nNa 0 0 0\n')
-    instrument = TINY | {"command": program("cp2k.psmp"), "property": "energy", "relax": False}
-    del instrument["basis"]  # the minimal one has no empty orbital to smear into
-    campaign = open_campaign(
-        tmp_path,
-        space={"kind": "structures", "file": "Na.extxyz"},
-        batch={"approval": "auto"},
-        instrument=instrument | {"smearing": 300, "spin_polarised": False},
+    text = '1\nLattice="4 0 0 0 4 0 0 0 4"\nNa 0 0 0\n'
+    basis = "DZVP-MOLOPT-SR-GTH"  # the minimal one has no empty orbital to smear into
+    campaign = computed(
+        tmp_path, "Na.extxyz", text, relax=False, basis=basis, smearing=300, spin_polarised=False
     )
-    finish(campaign)
     assert states(campaign) == ["done"]
     assert campaign.samples()["y"][0] == pytest.approx(-1300, abs=40)
 
@@ -138,15 +138,8 @@ def test_a_gap_is_checked_at_a_higher_cutoff_too(tmp_path):
 
 
 def test_a_lanthanide_has_a_basis(tmp_path):
-    (tmp_path / "CeO2.xyz").write_text("3\n\nCe 0 0 0\nO 1.55 0 0.9\nO -1.55 0 0.9\n")
-    instrument = TINY | {"command": program("cp2k.psmp"), "property": "energy", "relax": False}
-    campaign = open_campaign(
-        tmp_path,
-        space={"kind": "structures", "file": "CeO2.xyz"},
-        batch={"approval": "auto"},
-        instrument=instrument,
-    )
-    finish(campaign)
+    text = "3\n\nCe 0 0 0\nO 1.55 0 0.9\nO -1.55 0 0.9\n"
+    campaign = computed(tmp_path, "CeO2.xyz", text, relax=False)
     assert campaign.samples()["y"][0] == pytest.approx(-1910, abs=30)
 
 
