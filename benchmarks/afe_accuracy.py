@@ -7,7 +7,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from benchmarks.common import DATA, afe_data, header, row
 from catloop import AFERegressor
-from catloop.features.properties import builtin_elements
+from catloop.chemistry.elements import builtin_elements
 
 FOLDS = KFold(5, shuffle=True, random_state=0)
 

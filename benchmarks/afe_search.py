@@ -9,8 +9,8 @@ from benchmarks.afe_scoring import scikit_learn_score
 from benchmarks.common import afe_data, header, row, timed
 from catloop import AFERegressor
 from catloop.agents.afe.scoring import leave_one_out_mae, prepare
-from catloop.features.engineered import FeatureLibrary, first_order
-from catloop.features.properties import builtin_elements
+from catloop.chemistry.elements import builtin_elements
+from catloop.chemistry.engineered import FeatureLibrary, first_order
 from catloop.points import Points, Schema
 
 PAPER = {"OCM 95": 1.73, "ETB": 3.93, "TWC": 11.9}

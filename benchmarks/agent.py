@@ -21,9 +21,9 @@ from sklearn.model_selection import KFold
 
 from benchmarks.common import DATA, afe_data, header, row
 from benchmarks.pools import GIVEN, OWN, backtest_of, points_of
-from catloop.agents.blend import BlendModel
+from catloop.agents.calibration import held_out_posterior
+from catloop.agents.models.blend import BlendModel
 from catloop.agents.selection import RULES
-from catloop.agents.validation import held_out_posterior
 from catloop.parallel import run_all
 
 SEEDS = range(10)

@@ -11,21 +11,21 @@ import torch
 
 from benchmarks.common import DATA, command, header, row
 from benchmarks.stock_networks import Stock
-from catloop.agents.backtest import START, Backtest
+from catloop.agents.calibration import folds_of
 from catloop.agents.crystals import learning
 from catloop.agents.crystals.batches import graphs_of
 from catloop.agents.crystals.learning import FINE_TUNING, PRETRAINING, Examples, Strategy
 from catloop.agents.crystals.model import CrystalsModel
 from catloop.agents.crystals.predictor import Card, Predictor
+from catloop.agents.evaluation.backtest import START, Backtest
 from catloop.agents.goals import Goal
 from catloop.agents.neural.training import Schedule, Trainer
 from catloop.agents.selection import RULES
-from catloop.agents.validation import folds_of
+from catloop.atomistic.copies import split_groups
+from catloop.atomistic.files import read_structures
 from catloop.atomistic.labels import values_of
-from catloop.atomistic.reading import read_structures
-from catloop.candidates import Candidate
-from catloop.features.copies import split_groups
 from catloop.points import Points, Schema
+from catloop.spaces.candidate import Candidate
 
 CLASSIC = ("cgcnn", "gcn", "megnet", "schnet")
 WINDOW = 0.15

@@ -23,7 +23,7 @@ from torch_geometric.utils import scatter
 from benchmarks.common import DATA, header, row
 from catloop.agents.potentials.potential import Potential
 from catloop.agents.potentials.schemes import SCHEMES, freeze
-from catloop.dft.reading import read_frames
+from catloop.dft.runs import read_frames
 
 
 def peer_model(folder, config):

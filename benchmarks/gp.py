@@ -17,8 +17,8 @@ from sklearn.gaussian_process.kernels import RBF
 from benchmarks.common import command, header, row, timed
 from catloop import Campaign, templates
 from catloop.agents.gp.process import GaussianProcess, loss_and_gradient
-from catloop.campaign.learning import Training
-from catloop.features.descriptors import Descriptors
+from catloop.campaign.training import Training
+from catloop.chemistry.descriptors import Descriptors
 from catloop.parallel import one_blas_thread
 
 SAMPLE, BLOCK = 40_000, 4_000

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import DATA
-from catloop.agents.backtest import Backtest
+from catloop.agents.evaluation.backtest import Backtest
 from catloop.agents.goals import Goal
-from catloop.candidates import Candidate
-from catloop.features.properties import builtin_elements
+from catloop.chemistry.elements import builtin_elements
 from catloop.points import Points, Schema
+from catloop.spaces.candidate import Candidate
 
 GIVEN = {"ocm_supports": "max", "oer_3496": "min", "oer_3851": "min", "crossed_barrel": "max"}
 ELEMENTS = set(builtin_elements().components)

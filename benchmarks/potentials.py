@@ -22,7 +22,7 @@ from catloop.agents.potentials.learning import FINE_TUNING, PRETRAINING, Lesson,
 from catloop.agents.potentials.potential import Potential
 from catloop.agents.potentials.schemes import SCHEMES
 from catloop.atomistic.conversion import to_atoms
-from catloop.dft.reading import read_frames
+from catloop.dft.runs import read_frames
 from catloop.reports.attention import attention_figure
 from catloop.reports.plots import rendered
 

@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from catloop.agents.afe.regressor import AFERegressor
     from catloop.agents.crystals.predictor import Predictor
     from catloop.agents.potentials.potential import Potential
-    from catloop.atomistic.reading import read_structures
+    from catloop.atomistic.files import read_structures
     from catloop.campaign import Campaign
     from catloop.dft.calculators import PotentialCalculator
-    from catloop.dft.reading import read_frames, read_output
+    from catloop.dft.runs import read_frames, read_output
 
 __all__ = [
     "AFERegressor",
@@ -33,9 +33,9 @@ _HOMES = {
     "Potential": "catloop.agents.potentials.potential",
     "PotentialCalculator": "catloop.dft.calculators",
     "Predictor": "catloop.agents.crystals.predictor",
-    "read_frames": "catloop.dft.reading",
-    "read_output": "catloop.dft.reading",
-    "read_structures": "catloop.atomistic.reading",
+    "read_frames": "catloop.dft.runs",
+    "read_output": "catloop.dft.runs",
+    "read_structures": "catloop.atomistic.files",
 }
 
 

@@ -11,12 +11,12 @@ import tomlkit
 
 from catloop.agents.model import Embeds, HoldsOut, Model, restored, saved
 from catloop.arrays import Floats
+from catloop.atomistic.structure import ADSORBATE, METAL, NUMBERS, Structure
 from catloop.campaign import Campaign
-from catloop.candidates import Candidate
 from catloop.instruments.instrument import Shipment
 from catloop.points import Points, Schema
+from catloop.spaces.candidate import Candidate
 from catloop.store.jobs import SampleJobs
-from catloop.structure import ADSORBATE, METAL, NUMBERS, Structure
 
 
 def _require(holds: object, promise: str) -> None:

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from catloop.arrays import Bools, Floats, Ints
-from catloop.candidates import Candidate, Level
+from catloop.atomistic.structure import Structure
+from catloop.canonical import Level
 from catloop.errors import StateError
-from catloop.structure import Structure
+from catloop.spaces.candidate import Candidate
 
 
 @dataclass(frozen=True)

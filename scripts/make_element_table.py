@@ -19,7 +19,7 @@ from mendeleev.fetch import fetch_table
 from pymatgen.core import Element
 from sklearn.impute import KNNImputer
 
-FOLDER = Path(__file__).parents[1] / "catloop" / "features"
+FOLDER = Path(__file__).parents[1] / "catloop" / "chemistry"
 LAST_ATOMIC_NUMBER = 94
 
 # Each property takes its first source that has a value; "* n" converts the unit.

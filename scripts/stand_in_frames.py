@@ -17,12 +17,12 @@ from ase.optimize import BFGS
 
 from catloop import templates
 from catloop.atomistic import surfaces
+from catloop.atomistic.adsorbates import MOLECULES
 from catloop.atomistic.conversion import to_atoms
+from catloop.atomistic.files import read_structures
 from catloop.atomistic.frames import to_extxyz
-from catloop.atomistic.reading import read_structures
+from catloop.atomistic.structure import SUPPORT, Frame
 from catloop.dft.xtb import XTB
-from catloop.features.adsorbates import MOLECULES
-from catloop.structure import SUPPORT, Frame
 
 METALS = ["Ag", "Au", "Cu", "Re", "Ru", "Co", "Ni", "Pd", "Fe", "Pt", "Rh"]
 CLUSTERS = ["Pt2", "Pt3", "Pt4", "Ru2", "Ru3", "Ru4"]

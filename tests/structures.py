@@ -10,10 +10,10 @@ from ase.io import write
 from catloop import templates
 from catloop.atomistic import surfaces
 from catloop.atomistic.conversion import from_atoms, to_atoms
+from catloop.atomistic.files import read_structures
 from catloop.atomistic.frames import to_extxyz
-from catloop.atomistic.reading import read_structures
+from catloop.atomistic.structure import NUMBERS, Frame, Structure
 from catloop.dft.calculators import calculator_named
-from catloop.structure import NUMBERS, Frame, Structure
 from tests.support import eventually, need, open_campaign
 
 METALS = ["Cu", "Ag", "Au", "Ni", "Pd", "Pt"]

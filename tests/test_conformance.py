@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from catloop import conformance, plugins
+from catloop import conformance
 from catloop.agents.model import Posterior
-from catloop.agents.trees import TreesModel
+from catloop.agents.models.trees import TreesModel
+from catloop.campaign import plugins
 from catloop.errors import SpecError
 from tests.structures import alloys, saved
 from tests.support import earlier, rows, text_file

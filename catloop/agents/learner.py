@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from catloop.agents.model import Arrays, Blends, Bounds, HoldsOut, Model, restored, saved
-from catloop.agents.validation import (
+from catloop.agents.calibration import (
     FOLDS,
     Calibration,
     Prediction,
@@ -16,6 +15,7 @@ from catloop.agents.validation import (
     folds_of,
     held_out_posterior,
 )
+from catloop.agents.model import Arrays, Blends, Bounds, HoldsOut, Model, restored, saved
 from catloop.arrays import Floats, under, within
 from catloop.points import Points
 

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 from numpy.typing import NDArray
 
 from catloop.arrays import Bools, Floats
+from catloop.atomistic.structure import Frame, Structure
 from catloop.points import Points, Schema
-from catloop.structure import Frame, Structure
 
 Arrays = dict[str, NDArray[Any]]
 

@@ -4,7 +4,7 @@ import numpy as np
 from ase import Atoms
 from ase.constraints import FixAtoms
 
-from catloop.structure import Structure
+from catloop.atomistic.structure import Structure
 
 
 def to_atoms(structure: Structure) -> Atoms:

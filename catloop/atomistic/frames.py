@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from catloop.atomistic.reading import Collection, Labels
+from catloop.atomistic.files import Collection, Labels
+from catloop.atomistic.structure import Frame, Structure
 from catloop.errors import DataError
-from catloop.structure import Frame, Structure
 
 RUN_KEYS = ("run", "system_id", "sid", "trajectory")
 

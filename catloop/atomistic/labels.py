@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from catloop.arrays import Floats
-from catloop.atomistic.reading import NAME_KEYS, Collection, Labels, format_of
+from catloop.atomistic.files import NAME_KEYS, Collection, Labels, format_of
 from catloop.errors import DataError, suggestion
 from catloop.tables.table import MISSING, folded, read_table, unguarded
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from catloop.structure import Frame, Structure
+from catloop.atomistic.structure import Frame, Structure
 
 PER_ATOM = ("numbers", "positions", "fixed", "roles")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from catloop.arrays import Floats
-from catloop.features.graphs import bonds
-from catloop.structure import NUMBERS, SUPPORT, Structure
+from catloop.atomistic.neighbours import bonds
+from catloop.atomistic.structure import NUMBERS, SUPPORT, Structure
 
 CARBON, NITROGEN = 6, 7
 CAVITY = 1.5  # Å around the centre: it holds the metal, or a free base's two hydrogens

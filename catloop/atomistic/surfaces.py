@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from catloop.arrays import Floats
-from catloop.features.adsorbates import MOLECULES
-from catloop.features.graphs import covalent_radii, neighbours
-from catloop.structure import ADSORBATE, METAL, SYMBOLS, Structure, cluster_of
+from catloop.atomistic.adsorbates import MOLECULES
+from catloop.atomistic.neighbours import covalent_radii, neighbours
+from catloop.atomistic.structure import ADSORBATE, METAL, SYMBOLS, Structure, cluster_of
 
 SITE_KINDS = ("top", "bridge", "hollow")
 UP = np.array([0.0, 0.0, 1.0])

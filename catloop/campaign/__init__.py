@@ -7,30 +7,22 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from catloop.campaign import (
-    adsorption,
-    approval,
-    backtesting,
-    backup,
-    comparing,
-    ingesting,
-    jobs,
-    log,
-    predicting,
-    views,
-    withdrawing,
-)
-from catloop.campaign.approval import Who
+from catloop.atomistic.structure import Frame
+from catloop.campaign import backtesting, backup, comparing, predicting
+from catloop.campaign.decisions import approval, withdrawal
+from catloop.campaign.decisions.approval import Who
 from catloop.campaign.history import History
-from catloop.campaign.ingesting import IngestReport
-from catloop.campaign.matching import Changed
+from catloop.campaign.ingest import recording
+from catloop.campaign.ingest.matching import Changed
+from catloop.campaign.ingest.recording import IngestReport
 from catloop.campaign.setup import Setup
-from catloop.campaign.stepping import Step, StepReport
+from catloop.campaign.step import Step, StepReport
+from catloop.campaign.views import adsorption, jobs, log
+from catloop.campaign.views import status as views
 from catloop.errors import StateError, counted
 from catloop.parallel import connected_to
 from catloop.results.files import Source, candidates_in
 from catloop.spec import FILE_NAME, Spec, with_mapping
-from catloop.structure import Frame
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -96,10 +88,10 @@ class Campaign:
         if changed not in (None, "correction", "replicate"):
             raise StateError('changed must be "correction" or "replicate".')
         setup = self.setup
-        reading = with_mapping(setup.spec, mapping) if mapping else setup.spec
+        mapped = with_mapping(setup.spec, mapping) if mapping else setup.spec
         source, who = Source.of(results), Who.of(by, reason)
-        return ingesting.ingest(
-            setup, source, who, spec=reading, changed=changed, cycle=cycle, dry_run=dry_run
+        return recording.ingest(
+            setup, source, who, spec=mapped, changed=changed, cycle=cycle, dry_run=dry_run
         )
 
     def step(self, another: bool = False) -> StepReport:
@@ -169,25 +161,25 @@ class Campaign:
 
     def retract(self, *sample_ids: str, by: str | None = None, reason: str = "") -> None:
         """Withdraw these samples' results from training. Their history is kept."""
-        withdrawing.retract(self.setup, Who.of(by, reason), sample_ids)
+        withdrawal.retract(self.setup, Who.of(by, reason), sample_ids)
 
     def fail(
         self, *sample_ids: str, never_again: bool = False, by: str | None = None, reason: str = ""
     ) -> None:
         """Give these samples up. Their candidates may be proposed again, unless `never_again`."""
-        withdrawing.fail(self.setup, Who.of(by, reason), sample_ids, never_again)
+        withdrawal.fail(self.setup, Who.of(by, reason), sample_ids, never_again)
 
     def recall(
         self, cycle: int | None = None, *, by: str | None = None, reason: str = ""
     ) -> StepReport:
         """Take a dispatched batch back."""
-        withdrawing.recall(self.setup, Who.of(by, reason), cycle)
+        withdrawal.recall(self.setup, Who.of(by, reason), cycle)
         step = Step(self.setup)
         return step.run(step.finish_recalls, step.tend_jobs)
 
     def cancel(self, *sample_ids: str, by: str | None = None, reason: str = "") -> StepReport:
         """Stop these samples' jobs, or all. Jobs that have finished are kept, and never rerun."""
-        count = withdrawing.cancel(self.setup, Who.of(by, reason), sample_ids)
+        count = withdrawal.cancel(self.setup, Who.of(by, reason), sample_ids)
         step = Step(self.setup)
         report = step.run(step.tend_jobs)
         report.events.insert(0, f"Cancelled {counted(count, 'sample')}.")

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from catloop.agents.backtest import START, Backtest, Run
+from catloop.agents.evaluation.backtest import START, Backtest, Run
 from catloop.agents.selection.rule import Rule
 from catloop.arrays import Floats
 from catloop.campaign.history import History
-from catloop.campaign.learning import Training
+from catloop.campaign.plugins import Recipe, load_agent
+from catloop.campaign.training import Training
 from catloop.errors import DataError, StateError
 from catloop.parallel import run_all
-from catloop.plugins import Recipe, load_agent
 from catloop.points import Points
 from catloop.results.files import Source
 
@@ -39,7 +39,7 @@ def _measured(history: History, table: Source | None) -> tuple[Points, Floats]:
         found = [
             (x.candidate(), estimate(each))
             for x in entries
-            for _, each in x.readings
+            for _, each in x.measurements
             if each.property == lead
         ]
         candidates = [candidate for candidate, _ in found]

@@ -5,10 +5,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from catloop.atomistic.reading import structure_files
+from catloop.atomistic.files import structure_files
 from catloop.campaign.setup import INBOX, Setup
+from catloop.chemistry.materials_project import CACHE
 from catloop.errors import StateError
-from catloop.features.materials_project import CACHE
 from catloop.instruments.instrument import OUTBOX
 from catloop.spec import FILE_NAME
 

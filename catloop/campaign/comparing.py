@@ -7,17 +7,17 @@ from typing import Any, get_args
 
 import numpy as np
 
-from catloop.agents.design import DesignOptions, TransferMethod
+from catloop.agents.calibration import MOST_ROWS_SIDE_BY_SIDE, folds_of, held_out_posterior
 from catloop.agents.learner import Task
-from catloop.agents.regressors import RandomForest
-from catloop.agents.validation import MOST_ROWS_SIDE_BY_SIDE, folds_of, held_out_posterior
+from catloop.agents.models.design import DesignOptions, TransferMethod
+from catloop.agents.models.regressors import RandomForest
 from catloop.arrays import Floats
 from catloop.campaign.history import History
-from catloop.campaign.learning import Training
+from catloop.campaign.plugins import Recipe
+from catloop.campaign.training import Training
+from catloop.chemistry.descriptors import DOWNLOADED
 from catloop.errors import StateError, suggestion
-from catloop.features.descriptors import DOWNLOADED
 from catloop.parallel import run_all
-from catloop.plugins import Recipe
 from catloop.progress import reported_to, track
 
 MODELS = (

@@ -9,11 +9,11 @@ import numpy as np
 
 from catloop.arrays import Bools, Floats
 from catloop.campaign.setup import Setup
-from catloop.candidates import Candidate
 from catloop.instruments.instrument import Order
-from catloop.spaces import Space
-from catloop.store.record import Record, Sample
-from catloop.store.tables import PENDING, Batch, BatchState, Status
+from catloop.spaces.candidate import Candidate
+from catloop.spaces.space import Space
+from catloop.store.schema import PENDING, Batch, BatchState, Status
+from catloop.store.snapshot import Sample, Snapshot
 
 
 class Role(StrEnum):
@@ -29,37 +29,37 @@ class Role(StrEnum):
 @dataclass(frozen=True)
 class History:
     setup: Setup
-    record: Record
+    snapshot: Snapshot
 
     @classmethod
     def load(cls, setup: Setup) -> "History":
-        return cls(setup, setup.store.record())
+        return cls(setup, setup.store.snapshot())
 
     def made(self, sample: Sample) -> Candidate:
-        return self.record.candidate(sample.actual_id)
+        return self.snapshot.candidate(sample.actual_id)
 
     def value(self, sample: Sample, name: str) -> float:
         """The one number that a sample trains as; NaN if it has none."""
         objective = self.setup.spec.objectives[name]
         estimates = [
-            objective.estimate(x.reading)
+            objective.estimate(x.measurement)
             for x in sample.history
-            if x.active and x.reading.property == name
+            if x.active and x.measurement.property == name
         ]
         known = [estimate for estimate in estimates if estimate is not None]
         return objective.reduced(known) if known else np.nan
 
     @cached_property
     def measured(self) -> list[Sample]:
-        return [x for x in self.record.samples.values() if x.status == Status.MEASURED]
+        return [x for x in self.snapshot.samples.values() if x.status == Status.MEASURED]
 
     @cached_property
     def failed(self) -> list[Sample]:
-        return [x for x in self.record.samples.values() if x.status == Status.FAILED]
+        return [x for x in self.snapshot.samples.values() if x.status == Status.FAILED]
 
     @cached_property
     def pending(self) -> list[Sample]:
-        return [x for x in self.record.samples.values() if x.status in PENDING]
+        return [x for x in self.snapshot.samples.values() if x.status in PENDING]
 
     @cached_property
     def values(self) -> dict[str, Floats]:
@@ -85,12 +85,18 @@ class History:
         return [self.measured[i] for i in ranked if merits[i] > -np.inf]
 
     def rows(self, batch: Batch, *statuses: Status) -> list[Sample]:
-        return [x for x in self.record.by_cycle[batch.cycle] if x.status in statuses]
+        return [x for x in self.snapshot.by_cycle[batch.cycle] if x.status in statuses]
 
     def orders(self, samples: Iterable[Sample]) -> list[Order]:
-        record = self.record
+        snapshot = self.snapshot
         return [
-            Order(record.name(x), record.candidate(x.planned_id), x.position, x.role, x.starts_hash)
+            Order(
+                snapshot.name(x),
+                snapshot.candidate(x.planned_id),
+                x.position,
+                x.role,
+                x.starts_hash,
+            )
             for x in samples
         ]
 
@@ -100,12 +106,12 @@ class History:
 
     @cached_property
     def allowed(self) -> Space:
-        return self.setup.without(self.record.banned)
+        return self.setup.without(self.snapshot.banned)
 
     @cached_property
     def refused(self) -> set[str]:
         """Candidates that were struck or found infeasible."""
-        return {x.planned_id for x in self.record.samples.values() if x.never_again}
+        return {x.planned_id for x in self.snapshot.samples.values() if x.never_again}
 
     @cached_property
     def taken(self) -> set[str]:
@@ -115,9 +121,9 @@ class History:
         turned down for its timing, and the best candidates must not be lost for that.
         """
         live = [*self.measured, *self.pending]
-        for batch in self.record.in_state(BatchState.REJECTED):
-            if batch.last_measurement_id == self.record.last_measurement_id:
-                live += self.record.by_cycle[batch.cycle]
+        for batch in self.snapshot.in_state(BatchState.REJECTED):
+            if batch.last_measurement_id == self.snapshot.last_measurement_id:
+                live += self.snapshot.by_cycle[batch.cycle]
         return self.refused | {x.planned_id for x in live} | {x.actual_id for x in live}
 
     @cached_property
@@ -125,19 +131,19 @@ class History:
         size = self.allowed.size if self.allowed.family.is_counted else np.inf
         return (
             len(self.taken) >= size
-            and sum(self.record.candidate(x) in self.allowed for x in self.taken) >= size
+            and sum(self.snapshot.candidate(x) in self.allowed for x in self.taken) >= size
         )
 
     @property
     def budget_left(self) -> float:
         """Earlier results count as experiments, as do failed and retracted ones."""
-        spent = sum(x.status != Status.REJECTED for x in self.record.samples.values())
+        spent = sum(x.status != Status.REJECTED for x in self.snapshot.samples.values())
         return (self.setup.spec.stop.experiments or np.inf) - spent
 
     @property
     def counted_batches(self) -> list[Batch]:
         withdrawn = (BatchState.REJECTED, BatchState.RECALLING, BatchState.RECALLED)
-        return [x for x in self.record.batches.values() if x.state not in withdrawn]
+        return [x for x in self.snapshot.batches.values() if x.state not in withdrawn]
 
     @cached_property
     def stop_reason(self) -> str | None:

@@ -12,14 +12,15 @@ from catloop.agents.model import Blends, Flags, Relaxes
 from catloop.agents.selection.distances import neutral_coordinates, squared_distances
 from catloop.agents.selection.farthest import SpaceFilling
 from catloop.agents.selection.rule import OPEN_ENDED, Belief, Random, Rule, Situation, budget_ahead
+from catloop.agents.selection.search import Leaders, Scan
 from catloop.arrays import Bools, Floats
 from catloop.campaign.history import History, Role
-from catloop.campaign.learning import Models, Training, overview_of
 from catloop.campaign.references import references
-from catloop.candidates import Candidate, Level
+from catloop.campaign.training import Models, Training, overview_of
+from catloop.canonical import Level
 from catloop.points import Points
-from catloop.spaces.scanning import Leaders, Scan
-from catloop.store.ledger import NewSample
+from catloop.spaces.candidate import Candidate
+from catloop.store.transaction import NewSample
 
 
 class Planner:
@@ -27,7 +28,7 @@ class Planner:
         self.history, self.models = history, models
         self.setup, self.spec = history.setup, history.setup.spec
         self.rng = np.random.default_rng(
-            [self.spec.seed, cycle, len(history.record.by_cycle[cycle])]
+            [self.spec.seed, cycle, len(history.snapshot.by_cycle[cycle])]
         )
         self.schema = models.schema if models else Training(history).points.schema
         self.tested = self._points(map(history.made, history.measured))
@@ -85,7 +86,7 @@ class Planner:
             self._points(map(history.made, history.failed)),
         )
         rule = kind(situation) if self.models or kind is Random else SpaceFilling(situation)
-        taken = [x for x in map(history.record.candidate, history.taken) if x in history.allowed]
+        taken = [x for x in map(history.snapshot.candidate, history.taken) if x in history.allowed]
         taken_keys = self._points(taken).keys()
         wanted = self._points([Candidate({}, self.shared)]).conditions[0]
 
@@ -137,7 +138,7 @@ class Planner:
         return [
             NewSample(candidate, Role.REFERENCE, "reference, to watch for drift")
             for candidate in references(self.spec, self.setup.space, self.shared)
-            if not self.history.record.banned & candidate.composition.keys()
+            if not self.history.snapshot.banned & candidate.composition.keys()
         ]
 
     def _repeatable(self, values: Floats) -> dict[Candidate, list[int]]:
@@ -147,7 +148,7 @@ class Planner:
         for row in np.flatnonzero(np.isfinite(values)):
             if (planned := history.measured[row].planned_id) not in barred:
                 rows[planned].append(int(row))
-        found = {history.record.candidate(key): rows[key] for key in sorted(rows)}
+        found = {history.snapshot.candidate(key): rows[key] for key in sorted(rows)}
         return {
             x: found[x]
             for x in found

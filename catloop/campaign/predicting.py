@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 
+from catloop.agents.calibration import Prediction
 from catloop.agents.model import Flags, HasDomain
 from catloop.agents.selection.acquisition import ParetoFront, ProbabilityOfImprovement
 from catloop.agents.selection.fronts import on_front
-from catloop.agents.validation import Prediction
 from catloop.arrays import Floats
-from catloop.campaign import quality
 from catloop.campaign.history import History
-from catloop.campaign.learning import Models, Training
 from catloop.campaign.planning import Planner
-from catloop.candidates import Candidate
+from catloop.campaign.training import Models, Training
+from catloop.campaign.views import quality
 from catloop.errors import DataError, StateError
 from catloop.points import Points, Schema
 from catloop.results.files import Source
 from catloop.results.reader import SUFFIXES
+from catloop.spaces.candidate import Candidate
 
 
 def predict(history: History, source: Source) -> dict[str, Any]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from catloop.candidates import Candidate, Level
+from catloop.canonical import Level
 from catloop.errors import SpecError, suggestion
 from catloop.results.compositions import Components
-from catloop.spaces import Space
+from catloop.spaces.candidate import Candidate
+from catloop.spaces.space import Space
 from catloop.spec import FILE_NAME, Spec
 
 

@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from catloop.agents.goals import Goal
+from catloop.campaign.plugins import Agent, load_agent, load_instrument
 from catloop.campaign.references import check_batch_settings
 from catloop.instruments.instrument import OUTBOX, Instrument, Lab
-from catloop.plugins import Agent, load_agent, load_instrument
 from catloop.results.reader import check_names
-from catloop.spaces import Space, build_space
+from catloop.spaces.kinds import build_space
+from catloop.spaces.space import Space
 from catloop.spec import Spec, load_spec
 from catloop.store import Store
 from catloop.store.jobs import StoredJobs
-from catloop.store.ledger import Ledger, file_hash
+from catloop.store.transaction import Transaction, file_hash
 
 INBOX = "inbox"
 
@@ -75,8 +76,8 @@ class Setup:
     def options(self) -> tuple[Any, ...]:
         return self.spec.space, self.agent.options, self.instrument.options
 
-    def record_settings(self, ledger: Ledger) -> int:
-        return ledger.use_settings(
+    def record_settings(self, transaction: Transaction) -> int:
+        return transaction.use_settings(
             self.spec.recorded() | {"files": self.hashes_of_files(*self.options)}
         )
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from catloop.cli import crystals, decisions, dft, judging, loop, potentials, reading
+from catloop.cli import crystals, decisions, dft, evaluation, inspection, loop, potentials
 from catloop.errors import CatloopError
 
 app = typer.Typer(
@@ -17,8 +17,8 @@ app = typer.Typer(
 for panel, module in (
     ("Run", loop),
     ("Decide", decisions),
-    ("Look", reading),
-    ("Judge", judging),
+    ("Look", inspection),
+    ("Judge", evaluation),
     ("DFT", dft),
 ):
     for command in module.COMMANDS:

@@ -37,8 +37,8 @@ Augment = Annotated[bool, Option("--augment", help="Show rotated and mirrored co
 
 def _examples(file: Path, name: str, labels: Path | None) -> "Examples":
     from catloop.agents.crystals.learning import Examples
+    from catloop.atomistic.files import read_structures
     from catloop.atomistic.labels import values_of
-    from catloop.atomistic.reading import read_structures
 
     collection = read_structures(file).whole()
     return Examples(collection.structures, values_of(collection, name, labels))
@@ -157,7 +157,7 @@ def predict(
 ) -> None:
     """Print each structure's name and value as CSV, in file order."""
     from catloop.agents.crystals.predictor import Predictor
-    from catloop.atomistic.reading import read_structures
+    from catloop.atomistic.files import read_structures
 
     line = _correction(correct_with) if correct_with else None
     predictor = Predictor.load(model, device)
@@ -186,8 +186,8 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Show the model's error on labelled structures, which it should not have trained on."""
+    from catloop.agents.calibration import errors_of
     from catloop.agents.crystals.predictor import Predictor
-    from catloop.agents.validation import errors_of
 
     predictor = Predictor.load(model, device)
     with console.showing_progress():

@@ -17,7 +17,7 @@ def read(
     as_json: AsJson = False,
 ) -> None:
     """Say whether one output can be trusted, and give its energy and gap if so."""
-    from catloop.dft.reading import read_output
+    from catloop.dft.runs import read_output
 
     verdict = read_output(file).verdict()
     if as_json:

@@ -24,7 +24,7 @@ from catloop.tables.writing import to_csv, write_whole
 
 if TYPE_CHECKING:
     from catloop.agents.potentials.potential import Potential
-    from catloop.structure import Frame
+    from catloop.atomistic.structure import Frame
 
 app = Typer(help="Fine-tune and use interatomic potentials.", no_args_is_help=True)
 
@@ -40,7 +40,7 @@ NOTABLE_NOISE = 0.25  # of the model's error
 
 
 def _frames(paths: list[Path]) -> "list[Frame]":
-    from catloop.dft.reading import read_frames
+    from catloop.dft.runs import read_frames
 
     return [frame for path in paths for frame in read_frames(path)]
 
@@ -202,9 +202,9 @@ def relax(
 ) -> None:
     """Relax structures, and print how each ended as CSV. Cells stay as they are."""
     from catloop.agents.potentials import relaxing
+    from catloop.atomistic.adsorbates import mishap
+    from catloop.atomistic.files import read_structures
     from catloop.atomistic.frames import to_extxyz
-    from catloop.atomistic.reading import read_structures
-    from catloop.features.adsorbates import mishap
 
     if out.exists():
         raise CatloopError(f"{out} exists already, and is left as it is.")

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from catloop.atomistic.structure import Frame
 from catloop.dft.code import Calculation, Code, Earlier, Files, lowest_multiplicity
 from catloop.dft.output import Output
 from catloop.jobs import Ending
-from catloop.structure import Frame
 
 _join = subprocess.list2cmdline if os.name == "nt" else shlex.join
 

@@ -10,10 +10,10 @@ from ase.calculators.calculator import CalculatorError, SCFError
 from ase.optimize import BFGS, LBFGS
 
 from catloop.atomistic.conversion import to_atoms
+from catloop.atomistic.structure import SUPPORT, Structure
 from catloop.dft.ase_code import ASE
 from catloop.dft.calculators import calculator_named
 from catloop.jobs import Ending
-from catloop.structure import SUPPORT, Structure
 
 MOST_ATOMS_FOR_BFGS = 300
 

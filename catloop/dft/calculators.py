@@ -9,8 +9,8 @@ from ase import Atoms
 from ase.calculators.calculator import Calculator, all_changes, get_calculator_class
 
 from catloop.atomistic.conversion import from_atoms
+from catloop.atomistic.structure import SYMBOLS
 from catloop.errors import missing_extra
-from catloop.structure import SYMBOLS
 
 if TYPE_CHECKING:
     from catloop.agents.potentials.potential import Potential

@@ -9,10 +9,10 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from catloop.arrays import Floats
-from catloop.candidates import digest
+from catloop.atomistic.structure import Structure
+from catloop.canonical import digest
 from catloop.dft.output import Output
 from catloop.jobs import Ending
-from catloop.structure import Structure
 
 Task = Literal["relax", "single", "gap", "hse06", "check"]  # a check is at a higher cutoff
 Files = dict[str, str | Path]  # by name: its text, or a file to copy

@@ -9,8 +9,8 @@ from typing import IO, Any
 import numpy as np
 
 from catloop.arrays import Floats
+from catloop.atomistic.structure import Frame, Structure
 from catloop.jobs import Ending
-from catloop.structure import Frame, Structure
 
 LONGEST_LINE = 10_000
 CUT_OFF = "the output is cut off before the run's end"

@@ -5,7 +5,8 @@ from typing import Any
 
 from prefect.artifacts import Artifact, create_image_artifact, create_markdown_artifact
 
-from catloop.campaign import Campaign, views
+from catloop.campaign import Campaign
+from catloop.campaign.views import status as views
 from catloop.reports import tables
 from catloop.tables.writing import write_whole
 
@@ -13,7 +14,7 @@ from catloop.tables.writing import write_whole
 def publish(campaign: Campaign) -> None:
     """Only when something has changed, so that a frequent schedule leaves no clutter."""
     history = campaign.history()
-    status, prefix = views.status(history), history.record.code.lower()
+    status, prefix = views.status(history), history.snapshot.code.lower()
     lines = [*tables.status_lines(status), *tables.status_warnings(status), status["message"]]
     pages = {
         "best": tables.results_table("Best so far", status["best"]).markdown(),
@@ -22,7 +23,7 @@ def publish(campaign: Campaign) -> None:
         ).markdown(),
         "status": "\n\n".join(map(tables.escaped, lines)),
     }
-    if batches := list(history.record.batches.values()):
+    if batches := list(history.snapshot.batches.values()):
         pages["batch"] = tables.batch_table(views.batch_view(history, batches[-1])).markdown()
     changed = {name: text for name, text in pages.items() if _published(f"{prefix}-{name}") != text}
     title = tables.escaped(campaign.folder.name)

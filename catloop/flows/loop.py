@@ -10,7 +10,7 @@ from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
 from catloop.campaign import Campaign, StepReport
-from catloop.campaign.stepping import Step
+from catloop.campaign.step import Step
 from catloop.errors import missing_extra
 from catloop.flows import artifacts, notices
 from catloop.parallel import on_cluster

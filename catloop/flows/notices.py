@@ -7,25 +7,27 @@ from typing import Any
 from prefect import get_run_logger
 from prefect.blocks.core import Block
 
-from catloop.campaign import Campaign, approval, views
+from catloop.campaign import Campaign
+from catloop.campaign.decisions import approval
 from catloop.campaign.history import History
-from catloop.candidates import digest
+from catloop.campaign.views import status as views
+from catloop.canonical import digest
 from catloop.errors import counted
-from catloop.store.tables import BatchState, Status
+from catloop.store.schema import BatchState, Status
 
 
 def _due(history: History) -> Iterator[tuple[str, str, object]]:
     """Each notice's subject and body, and what makes it a different one from the last."""
-    status, record = views.status(history), history.record
+    status, snapshot = views.status(history), history.snapshot
     if status["waiting_on"] == "approval":
         waiting = [
-            approval.fingerprint(history, x) for x in record.in_state(*approval.UNDISPATCHED)
+            approval.fingerprint(history, x) for x in snapshot.in_state(*approval.UNDISPATCHED)
         ]
         yield "approval wanted", status["message"], waiting
     if status["waiting_on"] == "nothing":
         yield "finished", status["message"], status["cycle"]
     late = views.overdue(history)
-    for batch in record.in_state(BatchState.DISPATCHED):
+    for batch in snapshot.in_state(BatchState.DISPATCHED):
         if count := sum(sample.cycle == batch.cycle for sample in late):
             yield (
                 "overdue",
@@ -61,12 +63,12 @@ def _send(campaign: Campaign, subject: str, body: str, occasion: object) -> None
     for name in campaign.spec.notify.blocks:
         key = digest([name, subject, occasion])
         try:
-            with store.read() as ledger:
-                if ledger.notice_was_sent(key):
+            with store.read() as transaction:
+                if transaction.notice_was_sent(key):
                     continue
             block: Any = Block.load(name)
             block.notify(body=body, subject=f"catloop {campaign.folder.name}: {subject}")
-            with store.write() as ledger:
-                ledger.mark_notice_sent(key)
+            with store.write() as transaction:
+                transaction.mark_notice_sent(key)
         except Exception as error:  # a broken mail server must not stop the campaign
             get_run_logger().warning("Could not notify %s, and will try again: %s", name, error)

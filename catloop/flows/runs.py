@@ -14,8 +14,9 @@ from prefect.client.schemas.filters import (
 from prefect.client.schemas.objects import FlowRun, StateType
 from prefect.states import Cancelled, Crashed
 
-from catloop.campaign import Campaign, approval
-from catloop.store.tables import BatchState
+from catloop.campaign import Campaign
+from catloop.campaign.decisions import approval
+from catloop.store.schema import BatchState
 
 STEP_FLOW, APPROVAL_FLOW, TRAINING_FLOW = "catloop-step", "catloop-approval", "catloop-training"
 ACTIVE = [StateType.PENDING, StateType.RUNNING]
@@ -74,7 +75,7 @@ def align_forms(campaign: Campaign) -> None:
     history = campaign.history()
     wanted = {
         (batch.cycle, approval.fingerprint(history, batch))
-        for batch in history.record.in_state(BatchState.PROPOSED)
+        for batch in history.snapshot.in_state(BatchState.PROPOSED)
         if approval.waiting_rows(history, batch)
     }
     for run in _runs(campaign, APPROVAL_FLOW, WAITING + ACTIVE):

@@ -15,8 +15,8 @@ from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 from tzlocal import get_localzone_name
 
-from catloop.campaign import Campaign, proposing
-from catloop.campaign.stepping import Step
+from catloop.campaign import Campaign, proposal
+from catloop.campaign.step import Step
 from catloop.errors import SpecError
 from catloop.flows import runs
 from catloop.flows.forms import approval_flow
@@ -31,7 +31,7 @@ def step_flow(folder: str) -> None:
     campaign = Campaign.open(folder)
     has_pool = bool(campaign.spec.compute.work_pool)
     campaign_flow(folder, wait=False, proposes=not has_pool)
-    if has_pool and proposing.is_needed(campaign.history()):
+    if has_pool and proposal.is_needed(campaign.history()):
         runs.start_training(campaign)
     runs.align_forms(campaign)
 

@@ -12,8 +12,8 @@ from ase.constraints import FixAtoms
 from ase.filters import FrechetCellFilter
 from ase.optimize import BFGS
 
+from catloop.chemistry.elements import builtin_elements
 from catloop.dft.calculators import calculator_named, set_up_problems
-from catloop.features.properties import builtin_elements
 
 LAYER = (4, 4)
 LAYERS = 3

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from catloop.candidates import digest
+from catloop.canonical import digest
 from catloop.errors import SpecError
 from catloop.instruments.instrument import Instrument, Jobs, Lab, Order, Outcome
 from catloop.instruments.jobs.codes import ASEJobInstrument
-from catloop.spaces import Space
+from catloop.spaces.space import Space
 
 if TYPE_CHECKING:
     from catloop.instruments.alloys import Alloys

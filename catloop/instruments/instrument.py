@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from catloop.candidates import Candidate
 from catloop.jobs import Job, JobBook
-from catloop.spaces import Space
+from catloop.spaces.candidate import Candidate
+from catloop.spaces.space import Space
 from catloop.spec import Spec
 
 OUTBOX = "outbox"

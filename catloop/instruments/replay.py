@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from catloop.candidates import Candidate
 from catloop.errors import SpecError
 from catloop.instruments.instrument import Instrument, Jobs, Lab, Order, Outcome
-from catloop.readings import EXACT
+from catloop.measurement import EXACT
 from catloop.results.files import Source
+from catloop.spaces.candidate import Candidate
 
 
 class ReplayInstrument(Instrument):
@@ -28,7 +28,7 @@ class ReplayInstrument(Instrument):
     def _answers(self) -> dict[Candidate, dict[str, list[float]]]:
         answers: dict[Candidate, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for entry in Source.of(self._path).whole_results(self.lab.spec, self.lab.space):
-            for _, (name, value, qualifier, _) in entry.readings:
+            for _, (name, value, qualifier, _) in entry.measurements:
                 if value is not None and qualifier == EXACT:
                     answers[entry.candidate()][name].append(value)
         return answers

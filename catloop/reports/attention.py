@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from catloop.agents.potentials.attention import Attention, principal_components
+from catloop.atomistic.structure import METAL, SYMBOLS
 from catloop.reports.plots import ACCENT, GREY, literal, panels
-from catloop.structure import METAL, SYMBOLS
 
 
 def _metal(each: Attention) -> str:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from catloop.agents.selection.distances import model_coordinates
 from catloop.arrays import Floats, Ints
 from catloop.campaign.history import History
-from catloop.campaign.learning import Models, Training, overview_of
+from catloop.campaign.training import Models, Training, overview_of
 from catloop.points import Points
 from catloop.reports.plots import ACCENT, GREY, by_cycle, label, literal, panels
 

@@ -8,10 +8,11 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
 from catloop.agents.model import Weighs
-from catloop.agents.trees import TreesModel
-from catloop.campaign import Campaign, views
-from catloop.campaign.advice import advice
-from catloop.campaign.learning import Training
+from catloop.agents.models.trees import TreesModel
+from catloop.campaign import Campaign
+from catloop.campaign.training import Training
+from catloop.campaign.views import status as views
+from catloop.campaign.views.advice import advice
 from catloop.progress import track
 from catloop.reports import plots, tables
 from catloop.reports.maps import SpaceMap

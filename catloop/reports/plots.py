@@ -174,7 +174,7 @@ def importances(shares_by_objective: Mapping[str, Mapping[str, float]]) -> Figur
 
 def convergence(history: History) -> Figure | None:
     series = [
-        (x.cycle, x.agreement) for x in history.record.batches.values() if x.agreement is not None
+        (x.cycle, x.agreement) for x in history.snapshot.batches.values() if x.agreement is not None
     ]
     if len(series) < 2:
         return None

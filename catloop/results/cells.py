@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from catloop.readings import ABOVE, BELOW, EXACT, INVALID, Reading
+from catloop.measurement import ABOVE, BELOW, EXACT, INVALID, Measurement
 from catloop.results.entries import FAILED, INFEASIBLE
 from catloop.spec.objectives import Objective
 from catloop.tables.table import MISSING
@@ -29,7 +29,7 @@ UNREMARKABLE = MISSING | {
 
 def read_result(
     cell: str, name: str, objective: Objective, conditions: str, to_number: Callable[[str], float]
-) -> Reading | None:
+) -> Measurement | None:
     """None for a missing result. Raises ValueError, saying why, for one that makes no sense."""
     text, qualifier = cell, EXACT
     if not cell[:1].isdigit():
@@ -37,9 +37,9 @@ def read_result(
         if word in MISSING or word in ("missed", "#n/a"):
             return None
         if _UNDETECTED.fullmatch(word):
-            return Reading(name, None, BELOW, conditions)
+            return Measurement(name, None, BELOW, conditions)
         if _INVALID.fullmatch(word):
-            return Reading(name, None, INVALID, conditions)
+            return Measurement(name, None, INVALID, conditions)
         if limit := _LIMIT.fullmatch(cell):
             text, qualifier = limit[2], BELOW if cell[0] in "<≤" else ABOVE
     if objective.unit:
@@ -51,7 +51,7 @@ def read_result(
     value, (low, high) = to_number(text), objective.range
     if not low <= value <= high:
         raise ValueError(f"{cell} is outside the range of {name}, {low:g} to {high:g}.")
-    return Reading(name, value, qualifier, conditions)
+    return Measurement(name, value, qualifier, conditions)
 
 
 def read_position(cell: str) -> str:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Mapping
 
+from catloop.chemistry.elements import builtin_elements
 from catloop.errors import suggestion
-from catloop.features.properties import builtin_elements
 from catloop.tables.table import MISSING
 
 BLANK = (MISSING | {"blank", "empty", "0"}) - {"na"}  # which is sodium

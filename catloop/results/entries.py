@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from catloop.candidates import Candidate, Level
-from catloop.readings import Reading
+from catloop.canonical import Level
+from catloop.measurement import Measurement
+from catloop.spaces.candidate import Candidate
 
 FAILED, INFEASIBLE = "failed", "infeasible"  # the first may be tried again, the second never
 
@@ -17,7 +18,7 @@ class Entry:
     position: str = ""
     amounts: dict[str, float] = field(default_factory=dict)
     conditions: dict[str, Level] = field(default_factory=dict)
-    readings: list[tuple[int, Reading]] = field(default_factory=list)  # each with its row
+    measurements: list[tuple[int, Measurement]] = field(default_factory=list)  # each with its row
     failure: str = ""
     note: str = ""
     known: Candidate | None = None  # a structure, which is named rather than spelled out

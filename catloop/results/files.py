@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from catloop.atomistic.reading import format_of
-from catloop.candidates import Candidate
+from catloop.atomistic.files import format_of
 from catloop.errors import DataError
 from catloop.results.entries import Entry, Findings
 from catloop.results.grid import find_grids, read_grid
 from catloop.results.reader import RowReader, find_table
 from catloop.results.structures import candidates_of, results_of
-from catloop.spaces import Space
-from catloop.spaces.structures import StructureFamily
+from catloop.spaces.candidate import Candidate
+from catloop.spaces.kinds.structures import StructureFamily
+from catloop.spaces.space import Space
 from catloop.spec import Spec
 from catloop.spec.results import ResultsSpec
 from catloop.tables.sheets import read_bytes

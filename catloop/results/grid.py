@@ -80,10 +80,14 @@ def read_grid(grids: list[Grid], source: str, spec: Spec) -> Findings:
             findings.entries.append(Entry(row, position=position, failure=failure))
             continue
         try:
-            reading = read_result(cell, name, objectives[name], "", lambda x: to_number(x, mark))
+            measurement = read_result(
+                cell, name, objectives[name], "", lambda x: to_number(x, mark)
+            )
         except ValueError as error:
             findings.problems.append(f"row {row}, well {position}: {error}")
             continue
-        if reading:
-            findings.entries.append(Entry(row, position=position, readings=[(row, reading)]))
+        if measurement:
+            findings.entries.append(
+                Entry(row, position=position, measurements=[(row, measurement)])
+            )
     return findings

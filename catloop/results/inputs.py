@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
-from catloop.candidates import Level, canonical
+from catloop.canonical import Level, canonical
 from catloop.errors import DataError
 from catloop.results.compositions import BLANK, Components, converted
 from catloop.results.entries import Entry
-from catloop.spaces import Space
+from catloop.spaces.space import Space
 from catloop.spec import Spec
 from catloop.spec.space import Combinations
 from catloop.tables.numbers import looks_numeric

@@ -4,14 +4,15 @@ import json
 from functools import partial
 
 from catloop.atomistic.labels import NAME_COLUMNS
-from catloop.candidates import Candidate, canonical
+from catloop.canonical import canonical
 from catloop.errors import DataError, SpecError, shortened, suggestion
 from catloop.results.cells import FAILURES, UNREMARKABLE, WITHDRAWN, read_position, read_result
 from catloop.results.entries import Entry, Findings
 from catloop.results.inputs import SLOT_HEADINGS, BadCell, InputReader, in_column
 from catloop.results.structures import NameReader
-from catloop.spaces import Space
-from catloop.spaces.structures import StructureFamily
+from catloop.spaces.candidate import Candidate
+from catloop.spaces.kinds.structures import StructureFamily
+from catloop.spaces.space import Space
 from catloop.spec import Spec
 from catloop.tables.numbers import looks_numeric
 from catloop.tables.table import MISSING, Table, folded, parse_table, unguarded, without_unit
@@ -141,7 +142,7 @@ class RowReader:
             entry.position = read_position(self._cell(cells, "position")) if by_position else ""
             errors = self._read_outcome(entry, cells, present)
             is_remark = errors and sum(map(bool, cells)) == 1 and not any(map(looks_numeric, cells))
-            if is_remark or not (entry.readings or entry.failure or errors):
+            if is_remark or not (entry.measurements or entry.failure or errors):
                 empty.append(row)
                 continue
             if not (checked or entry.sample_id or entry.position):
@@ -196,14 +197,14 @@ class RowReader:
             cell = cells[column] or self._cell(cells, name + "_qualifier")
             entry.failure = FAILURES.get(cell.casefold(), entry.failure)
             if entry.failure:  # whatever stands beside "failed", often a 0, is no result
-                entry.readings.clear()
+                entry.measurements.clear()
                 break
             to_number = partial(self._table.number, column=column)
             try:
-                reading = read_result(
+                measurement = read_result(
                     cell, name, self._spec.objectives[name], conditions, to_number
                 )
-                entry.readings += [(entry.row, reading)] if reading else []
+                entry.measurements += [(entry.row, measurement)] if measurement else []
             except ValueError as error:
                 errors.append(BadCell(column, error))
         return errors

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from catloop.agents.design import Transfer
+from catloop.agents.models.design import Transfer
 from catloop.arrays import Floats
-from catloop.features.properties import builtin_elements
+from catloop.chemistry.elements import builtin_elements
+from catloop.measurement import EXACT
 from catloop.points import Points, Schema
-from catloop.readings import EXACT
 from catloop.results.files import Source
-from catloop.spaces import build_space
+from catloop.spaces.kinds import build_space
 from catloop.spec import Spec
 
 SPACE = {"kind": "combinations", "slots": 30}  # takes amounts as they are, up to a total of 300
@@ -33,10 +33,10 @@ def read_source(
         }
     )
     rows = [
-        (entry.candidate(), reading.value)
+        (entry.candidate(), measurement.value)
         for entry in source.whole_results(spec, build_space(spec, folder))
-        for _, reading in entry.readings
-        if reading.qualifier == EXACT and any(entry.amounts.values())
+        for _, measurement in entry.measurements
+        if measurement.qualifier == EXACT and any(entry.amounts.values())
     ]
     candidates = [candidate for candidate, _ in rows]
     points = Points.of(candidates, Schema().widened(candidates))

@@ -4,14 +4,14 @@ import math
 from collections.abc import Collection
 from pathlib import Path
 
+from catloop.atomistic.files import read_structures
 from catloop.atomistic.labels import NAME_COLUMNS, label, without_suffix
-from catloop.atomistic.reading import read_structures
-from catloop.candidates import Candidate
 from catloop.errors import DataError, shortened
-from catloop.readings import Reading
+from catloop.measurement import Measurement
 from catloop.results.entries import Entry, Findings
 from catloop.results.inputs import in_column
-from catloop.spaces.structures import StructureFamily
+from catloop.spaces.candidate import Candidate
+from catloop.spaces.kinds.structures import StructureFamily
 from catloop.spec import Spec
 from catloop.spec.structures import Adsorption
 from catloop.tables.table import Table, unguarded
@@ -67,11 +67,11 @@ def results_of(path: Path, spec: Spec, family: StructureFamily) -> Findings:
                 if not math.isnan(value):
                     if not objective.range[0] <= value <= objective.range[1]:
                         raise ValueError(f"{name} is {value:g}, which is outside its range.")
-                    entry.readings.append((row, Reading(name, value)))
+                    entry.measurements.append((row, Measurement(name, value)))
             except ValueError as error:
                 findings.problems.append(f"row {row} ({candidate}): {error}")
-        findings.entries += [entry] if entry.readings else []
-        unlabelled += [] if entry.readings else [str(candidate)]
+        findings.entries += [entry] if entry.measurements else []
+        unlabelled += [] if entry.measurements else [str(candidate)]
     if not (findings.entries or findings.problems):
         raise DataError(
             path.name,

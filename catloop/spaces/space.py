@@ -9,8 +9,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from catloop.arrays import Floats, Ints
-from catloop.candidates import Candidate, Level
+from catloop.canonical import Level
 from catloop.points import Points, Schema
+from catloop.spaces.candidate import Candidate
 
 BLOCK = 8192
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from catloop.readings import ABOVE, BELOW, EXACT, Reading
+from catloop.measurement import ABOVE, BELOW, EXACT, Measurement
 from catloop.spec.section import Section
 
 _REDUCTIONS: dict[str, Callable[[Sequence[float]], float]] = {
@@ -56,15 +56,17 @@ class Objective(Section):
         """One value for a sample that was measured several times."""
         return values[0] if len(values) == 1 else _REDUCTIONS[self.reduce](values)
 
-    def estimate(self, reading: Reading) -> float | None:
+    def estimate(self, measurement: Measurement) -> float | None:
         """The number that a reading trains as, if any."""
-        if reading.qualifier in (EXACT, ABOVE):
-            return reading.value
-        if reading.qualifier != BELOW:
+        if measurement.qualifier in (EXACT, ABOVE):
+            return measurement.value
+        if measurement.qualifier != BELOW:
             return None
         lowest = self.range[0] if math.isfinite(self.range[0]) else None
-        if reading.value is not None:
-            return (reading.value + (min(0, reading.value) if lowest is None else lowest)) / 2
+        if measurement.value is not None:
+            return (
+                measurement.value + (min(0, measurement.value) if lowest is None else lowest)
+            ) / 2
         # "n.d." may also mean "not determined", which must never pass for the best result.
         wanted_high = self.goal == "max" or (self.goal is None and self.at_most is None)
         return (lowest or 0.0) if wanted_high else None

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
-from catloop.candidates import Level, canonical
+from catloop.canonical import Level, canonical
 from catloop.errors import suggestion
 from catloop.spec.section import Section
 from catloop.spec.structures import Adsorption, Structures, Substitutions

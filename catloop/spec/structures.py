@@ -4,9 +4,9 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from catloop.atomistic.structure import NUMBERS, cluster_of
 from catloop.errors import suggestion
 from catloop.spec.section import Section
-from catloop.structure import NUMBERS, cluster_of
 
 Adsorbate = Literal["N", "N2", "H", "H2", "NH", "NH2", "NH3"]
 SiteKind = Literal["top", "bridge", "hollow"]

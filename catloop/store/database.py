@@ -12,8 +12,8 @@ from sqlmodel import Session
 
 from catloop.errors import SpecError, StoreError
 from catloop.store import versions
-from catloop.store.ledger import Ledger
-from catloop.store.record import Record
+from catloop.store.snapshot import Snapshot
+from catloop.store.transaction import Transaction
 
 FILE_NAME = "campaign.db"
 OWNER_FILE = "campaign.id"
@@ -89,23 +89,23 @@ class Store:
             connection.commit()
 
     @contextmanager
-    def _ledger(self, write: bool) -> Iterator[Ledger]:
+    def _transaction(self, write: bool) -> Iterator[Transaction]:
         with (
             self.connect(write) as connection,
             Session(connection, expire_on_commit=False) as session,
         ):
-            yield Ledger(session)
+            yield Transaction(session)
             session.commit()
 
-    def read(self) -> AbstractContextManager[Ledger]:
-        return self._ledger(write=False)
+    def read(self) -> AbstractContextManager[Transaction]:
+        return self._transaction(write=False)
 
-    def write(self) -> AbstractContextManager[Ledger]:
-        return self._ledger(write=True)
+    def write(self) -> AbstractContextManager[Transaction]:
+        return self._transaction(write=True)
 
-    def record(self) -> Record:
-        with self.read() as ledger:
-            return ledger.record
+    def snapshot(self) -> Snapshot:
+        with self.read() as transaction:
+            return transaction.snapshot
 
     @contextmanager
     def lease(self) -> Iterator[bool]:

@@ -8,10 +8,10 @@ from sqlalchemy import insert
 from sqlalchemy import select as select_columns
 
 from catloop import jobs
-from catloop.candidates import digest
+from catloop.canonical import digest
 from catloop.store.database import Store
-from catloop.store.record import sample_name
-from catloop.store.tables import Attempt, Job, SampleJob
+from catloop.store.schema import Attempt, Job, SampleJob
+from catloop.store.snapshot import sample_name
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class SampleJobs:
     def run_once(
         self, description: dict[str, Any], compute: Callable[[], dict[str, Any]]
     ) -> dict[str, Any]:
-        with self.store.write() as ledger:
-            session, key = ledger.session, digest(description)
+        with self.store.write() as transaction:
+            session, key = transaction.session, digest(description)
             job = session.get(Job, key) or session.merge(Job(id=key, description=description))
             session.flush()
             session.merge(SampleJob(sample_id=self.sample_id, job_id=key))
@@ -40,8 +40,8 @@ class SampleJobs:
             attempt.outcome, attempt.detail = jobs.Ending.CRASHED, str(error)
             raise
         finally:
-            with self.store.write() as ledger:
-                ledger.session.add_all([job, attempt])
+            with self.store.write() as transaction:
+                transaction.session.add_all([job, attempt])
 
 
 class StoredJobs:
@@ -67,12 +67,12 @@ class StoredJobs:
         return {key: job for key, job in found.items() if job.label}
 
     def description(self, job_id: str) -> dict[str, Any]:
-        with self.store.read() as ledger:
-            return ledger.session.get_one(Job, job_id).description
+        with self.store.read() as transaction:
+            return transaction.session.get_one(Job, job_id).description
 
     def file(self, name: str) -> bytes:
-        with self.store.read() as ledger:
-            return ledger.file(name)
+        with self.store.read() as transaction:
+            return transaction.file(name)
 
     def add(
         self, new: Sequence[tuple[jobs.Job, dict[str, Any]]], needs: Iterable[tuple[str, str]]
@@ -88,8 +88,8 @@ class StoredJobs:
                     connection.execute(insert(table), rows)
 
     def begin(self, job: jobs.Job, name: str, core_hours: float) -> jobs.Attempt:
-        with self.store.write() as ledger:
-            ledger.session.add(row := Attempt(job_id=job.id, name=name, core_hours=core_hours))
+        with self.store.write() as transaction:
+            transaction.session.add(row := Attempt(job_id=job.id, name=name, core_hours=core_hours))
         job.attempts.append(jobs.Attempt(row.id, job.id, name, core_hours=core_hours))
         return job.attempts[-1]
 
@@ -99,9 +99,9 @@ class StoredJobs:
         result: dict[str, Any] | None = None,
         files: Mapping[str, bytes] | None = None,
     ) -> None:
-        with self.store.write() as ledger:
+        with self.store.write() as transaction:
             for column, content in (files or {}).items():
-                setattr(attempt, column, ledger.keep_file(content))
-            ledger.session.get_one(Attempt, attempt.id).sqlmodel_update(asdict(attempt))
+                setattr(attempt, column, transaction.keep_file(content))
+            transaction.session.get_one(Attempt, attempt.id).sqlmodel_update(asdict(attempt))
             if result is not None:
-                ledger.session.get_one(Job, attempt.job_id).result = result
+                transaction.session.get_one(Job, attempt.job_id).result = result

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, insert, inspect, select, text
 from sqlmodel import col
 
 from catloop.errors import StoreError
-from catloop.store.tables import Base, Identity, Numbered
+from catloop.store.schema import Base, Identity, Numbered
 
 if TYPE_CHECKING:
     from alembic.config import Config

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from catloop.agents.calibration import Calibration
 from catloop.agents.goals import Goal
 from catloop.agents.learner import Learner
 from catloop.agents.model import Model, Posterior
 from catloop.agents.selection import RULES
 from catloop.agents.selection.rule import Belief, Situation
-from catloop.agents.validation import Calibration
 from catloop.points import Points, Schema
 
 

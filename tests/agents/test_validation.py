@@ -5,7 +5,7 @@ import pytest
 
 from catloop.agents.afe.model import AFEModel
 from catloop.agents.learner import Task
-from catloop.agents.trees import TreesModel
+from catloop.agents.models.trees import TreesModel
 from catloop.points import Points, Schema
 
 MODELS = [

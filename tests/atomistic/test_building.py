@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catloop.atomistic import surfaces
+from catloop.atomistic.adsorbates import MOLECULES, mishap, systems_of
 from catloop.atomistic.conversion import from_atoms
+from catloop.atomistic.files import check, read_structures
+from catloop.atomistic.neighbours import pairs_within
 from catloop.atomistic.porphyrins import porphyrin_centres, substitutes
-from catloop.atomistic.reading import check, read_structures
 from catloop.errors import DataError
-from catloop.features.adsorbates import MOLECULES, mishap, systems_of
-from catloop.features.graphs import pairs_within
 from tests.structures import alloys, saved
 from tests.support import open_campaign, shared
 

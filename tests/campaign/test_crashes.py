@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 from catloop import Campaign
-from catloop.agents.trees import TreesModel
-from catloop.campaign.stepping import Step
+from catloop.agents.models.trees import TreesModel
+from catloop.campaign.step import Step
 from catloop.instruments.plate import PlateInstrument
 from tests.support import (
     ELEMENTS,
@@ -76,7 +76,7 @@ def test_kills_and_races_lose_nothing_and_double_nothing(make_on_each_store):
         not samples.duplicated(ELEMENTS).any()
         and samples["cycle"].value_counts().drop(0).eq(3).all()
     )
-    approvals = Counter(x.cycle for x in history.record.decisions if x.kind == "approve")
+    approvals = Counter(x.cycle for x in history.snapshot.decisions if x.kind == "approve")
     assert set(approvals.values()) == {1}
     on_sheets = pd.concat(map(pd.read_csv, campaign.folder.glob("outbox/*.csv")))["sample_id"]
     assert sorted(on_sheets) == sorted(samples[samples["cycle"].isin(approvals)]["sample_id"])

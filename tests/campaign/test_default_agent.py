@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
-from catloop.agents.blend import BlendModel
-from catloop.agents.warping import Warp
-from catloop.campaign.learning import Training
+from catloop.agents.models.blend import BlendModel
+from catloop.agents.models.warping import Warp
+from catloop.campaign.training import Training
 from catloop.errors import StateError
 from tests.support import (
     ELEMENTS,

@@ -52,7 +52,7 @@ def test_a_changed_value_waits_for_a_word_and_history_is_kept(make, by_id):
     campaign.ingest(right, changed="correction", by="Lab A", reason="decimal point")
     assert campaign.ingest(wrong).known == 12
     assert campaign.samples()["y"][0] == 8.5
-    assert [(x.reading.value, x.active) for x in campaign.history().measured[0].history] == [
+    assert [(x.measurement.value, x.active) for x in campaign.history().measured[0].history] == [
         (85, False),
         (8.5, True),
     ]
@@ -87,8 +87,8 @@ def test_one_bad_row_stops_all_and_a_dry_run_lists_every_problem(make, tmp_path)
 def test_the_original_file_is_kept(make, tmp_path):
     campaign, path = make(), text_file(tmp_path, "Title\nNi;y\n1;2,5\n", encoding="utf-16")
     campaign.ingest(path)
-    with campaign.setup.store.read() as ledger:
-        assert [ledger.file(x.file_hash) for x in ledger.ingests()] == [path.read_bytes()]
+    with campaign.setup.store.read() as transaction:
+        assert [transaction.file(x.file_hash) for x in transaction.ingests()] == [path.read_bytes()]
 
 
 def test_rows_are_matched_by_id_and_never_by_float(make):
@@ -110,7 +110,7 @@ def test_what_was_made_trains_and_a_wild_amount_is_refused(make):
     campaign.ingest(pd.DataFrame({"sample_id": [name], "Ni": 0.28, "Fe": 0.72, "y": 1}))
     history = campaign.history()
     [sample] = history.measured
-    assert history.record.candidate(sample.planned_id).composition["Ni"] == 0.3
+    assert history.snapshot.candidate(sample.planned_id).composition["Ni"] == 0.3
     assert history.made(sample).composition["Ni"] == rows(campaign, "measured")["Ni"][0] == 0.28
 
 

@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 from scipy.stats import norm
 
 from catloop import Campaign, templates
-from catloop.campaign.learning import Training
+from catloop.campaign.training import Training
 from catloop.errors import DataError, SpecError
 from tests.support import (
     ELEMENTS,

@@ -8,9 +8,9 @@ from scipy.spatial.distance import pdist
 
 from catloop import Campaign, templates
 from catloop.agents.afe.model import AFEModel
-from catloop.campaign.learning import archive_of
+from catloop.campaign.training import archive_of
+from catloop.chemistry.elements import builtin_elements
 from catloop.errors import DataError, StateError
-from catloop.features.properties import builtin_elements
 from tests.support import (
     ELEMENTS,
     earlier,
@@ -87,7 +87,7 @@ def test_a_proposal_records_its_data_settings_and_model_and_stays_frozen(make):
     batch = finish_batch(campaign)
     edit(campaign, batch={"size": 3})
     finish_batch(campaign)
-    first, second = campaign.history().record.batches.values()
+    first, second = campaign.history().snapshot.batches.values()
     assert [len(archive_of(campaign.setup, x.fit_id)["measurements"]) for x in (first, second)] == [
         12,
         16,

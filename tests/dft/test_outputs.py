@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catloop.dft.cp2k_output import BOHR, HARTREE
+from catloop.dft.cp2k.output import BOHR, HARTREE
 from catloop.dft.gaps import band_gap
-from catloop.dft.reading import read_frames, read_output
+from catloop.dft.runs import read_frames, read_output
 from catloop.errors import DataError
 from tests.support import catloop, shared
 

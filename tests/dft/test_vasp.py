@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pymatgen.io.vasp.inputs import Incar, Kpoints, Poscar
 
-from catloop.dft.reading import read_output
+from catloop.dft.runs import read_output
 from tests.structures import finish, saved, states
 from tests.support import open_campaign, shared
 

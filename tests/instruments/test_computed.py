@@ -8,7 +8,7 @@ from sqlmodel import select
 from catloop.errors import StateError
 from catloop.instruments.alloys import Alloys
 from catloop.instruments.ase import ASEInstrument
-from catloop.store.tables import Attempt
+from catloop.store.schema import Attempt
 from tests.support import edit, rows, text_file
 
 ALLOYS = {"kind": "mixtures", "elements": ["Cu", "Pt"], "step": 0.5}

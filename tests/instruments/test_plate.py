@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 from catloop import Campaign, templates
-from catloop.candidates import Candidate
 from catloop.errors import DataError, SpecError, StateError
 from catloop.instruments.instrument import Order, Shipment
 from catloop.instruments.plate.precursors import atoms_in
+from catloop.spaces.candidate import Candidate
 from tests.support import ELEMENTS, ROOT, edit, program, start_batch, text_file
 
 STOCKS = """element,formula,stock_mol_per_l,solvent,step

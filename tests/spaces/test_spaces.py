@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catloop.candidates import Candidate
 from catloop.errors import DataError
-from catloop.spaces import build_space
+from catloop.spaces.candidate import Candidate
+from catloop.spaces.kinds import build_space
 from catloop.spec import Spec
 from tests.support import text_file
 

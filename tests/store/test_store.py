@@ -9,7 +9,7 @@ from alembic.script import ScriptDirectory
 from catloop import Campaign
 from catloop.errors import StateError, StoreError
 from catloop.store import versions
-from catloop.store.tables import Base
+from catloop.store.schema import Base
 from tests.support import earlier, edit, finish_batch, open_campaign, text_file
 
 
@@ -42,10 +42,10 @@ def test_another_programs_file_is_left_alone(make, tmp_path):
 
 def test_an_error_undoes_the_whole_transaction(make_on_each_store):
     store = make_on_each_store().setup.store
-    with pytest.raises(ZeroDivisionError), store.write() as ledger:
-        ledger.decide("ban", "someone", element="Ni")
+    with pytest.raises(ZeroDivisionError), store.write() as transaction:
+        transaction.decide("ban", "someone", element="Ni")
         raise ZeroDivisionError
-    assert store.record().decisions == []
+    assert store.snapshot().decisions == []
 
 
 def test_a_backup_opens_whole_and_carries_on(make_on_each_store, tmp_path):
@@ -70,7 +70,7 @@ def test_a_campaign_moves_to_postgres_and_cannot_slip_back(make, postgres_url):
     edit(campaign, store={"url": postgres_url.replace("catloop@", "catloop:secret@")})
     assert campaign.samples().equals(before)
     assert len(finish_batch(campaign)) == 4
-    assert "secret" not in str(campaign.history().record.settings)
+    assert "secret" not in str(campaign.history().snapshot.settings)
     edit(campaign, store={})
     with pytest.raises(StoreError, match="kept in PostgreSQL"):
         campaign.status()

@@ -9,8 +9,8 @@ import numpy as np
 from catloop.agents.afe.options import AFEOptions
 from catloop.agents.model import Arrays, Posterior
 from catloop.arrays import Bools, Floats, Ints, under
-from catloop.features.engineered import ALONE, FeatureLibrary, terms
-from catloop.features.properties import PropertyTable
+from catloop.chemistry.elements import PropertyTable
+from catloop.chemistry.engineered import ALONE, FeatureLibrary, terms
 from catloop.parallel import run_all
 from catloop.points import Points
 

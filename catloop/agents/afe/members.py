@@ -7,9 +7,9 @@ import numpy as np
 
 from catloop.agents.afe import scoring, search
 from catloop.agents.afe.options import AFEOptions
-from catloop.agents.validation import unseen_rows
+from catloop.agents.calibration import unseen_rows
 from catloop.arrays import Bools, Floats, Ints
-from catloop.features.engineered import ALONE, FeatureLibrary, first_order, terms
+from catloop.chemistry.engineered import ALONE, FeatureLibrary, first_order, terms
 from catloop.parallel import run_all
 
 CANDIDATES_A_FEATURE = 3

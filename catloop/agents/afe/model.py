@@ -6,7 +6,7 @@ from catloop.agents.afe.committee import Committee
 from catloop.agents.afe.options import AFEOptions
 from catloop.agents.model import Arrays, Model, Posterior
 from catloop.arrays import Floats
-from catloop.features.properties import PropertyTable, load_properties
+from catloop.chemistry.elements import PropertyTable, load_properties
 from catloop.points import Points, Schema
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from catloop.agents.afe.committee import Committee
 from catloop.agents.afe.options import AFEOptions
 from catloop.arrays import Floats
-from catloop.features.properties import load_properties
+from catloop.chemistry.elements import load_properties
 from catloop.points import Points, Schema
 
 

@@ -12,7 +12,7 @@ from catloop.agents.afe import lad
 from catloop.agents.afe.compiled import kernel
 from catloop.agents.afe.scoring import Target, score_solved, standardise
 from catloop.arrays import Floats, Ints
-from catloop.features.engineered import ALONE
+from catloop.chemistry.engineered import ALONE
 
 
 class Pool(NamedTuple):

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from catloop.agents.neural.lookup import Lookup
 from catloop.arrays import Ints
-from catloop.features.graphs import alike_atoms, neighbours
-from catloop.structure import Structure
+from catloop.atomistic.neighbours import alike_atoms, neighbours
+from catloop.atomistic.structure import Structure
 
 NEIGHBOURS = 12
 CUTOFF = 8.0

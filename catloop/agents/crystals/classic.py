@@ -14,7 +14,7 @@ from torch.nn.functional import linear, pad, softplus
 from catloop.agents.crystals.batches import CUTOFF, Graphs
 from catloop.agents.neural.layers import gaussians
 from catloop.agents.neural.lookup import Lookup
-from catloop.structure import SYMBOLS
+from catloop.atomistic.structure import SYMBOLS
 
 GAUSSIANS = 50
 

@@ -14,8 +14,8 @@ from torch_geometric.utils import softmax
 
 from catloop.agents.crystals.batches import Graphs
 from catloop.agents.neural.layers import gaussians
-from catloop.features.graphs import covalent_radii
-from catloop.features.properties import builtin_elements
+from catloop.atomistic.neighbours import covalent_radii
+from catloop.chemistry.elements import builtin_elements
 
 EDGE = 32
 DISTANCES, STRETCHES, ANGLES = 20, 10, 8

@@ -14,10 +14,10 @@ from catloop.agents.crystals.batches import graphs_of
 from catloop.agents.crystals.predictor import Card, Predictor
 from catloop.agents.neural.training import Schedule, Trainer
 from catloop.arrays import Floats, Ints
-from catloop.candidates import digest
-from catloop.features.copies import split_groups
-from catloop.features.soap import most_similar
-from catloop.structure import Structure
+from catloop.atomistic.copies import split_groups
+from catloop.atomistic.soap import most_similar
+from catloop.atomistic.structure import Structure
+from catloop.canonical import digest
 
 BAND_GAP = "band_gap_eV"
 PRETRAINING = Schedule(40, 64, 4e-3, decay=0.1, optimizer="muon", clip=1.0, patience=20)

@@ -73,7 +73,7 @@ class CrystalsModel(Model):
         self._known: dict[str, float] = {}
 
     def _fit_residuals(self, table: Floats) -> None:
-        from catloop.agents.residuals import Residuals
+        from catloop.agents.models.residuals import Residuals
 
         self._table, pooled = table, table[:, 1:]
         errors = table[:, 0] - self._start.read_out(pooled.astype(np.float32))[0]

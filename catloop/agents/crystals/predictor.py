@@ -14,9 +14,9 @@ from catloop.agents.crystals.frontier import Frontier
 from catloop.agents.neural.devices import choose_device, device_of, seeded
 from catloop.agents.neural.weights import load_strictly, read_weights, write_weights
 from catloop.arrays import Floats
+from catloop.atomistic.structure import Structure, in_blocks
 from catloop.errors import SpecError, suggestion
 from catloop.parallel import run_all
-from catloop.structure import Structure, in_blocks
 
 NETWORKS: dict[str, type[Frontier | Classic]] = {
     "frontier": Frontier,

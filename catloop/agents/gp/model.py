@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from catloop.agents.design import DescriptorModel, DesignOptions
 from catloop.agents.model import Arrays, Covariance, Enclosure, Posterior
+from catloop.agents.models.design import DescriptorModel, DesignOptions
 from catloop.arrays import Floats, Ints
 from catloop.errors import StateError
 from catloop.points import Points

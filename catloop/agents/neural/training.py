@@ -18,7 +18,7 @@ from catloop.agents.neural.weights import (
     write_weights,
 )
 from catloop.arrays import Ints, under, within
-from catloop.candidates import digest
+from catloop.canonical import digest
 from catloop.errors import StateError
 from catloop.progress import reported_to, track
 

@@ -10,8 +10,8 @@ import torch
 from catloop.agents.potentials.equiformer import EquiformerV2
 from catloop.agents.potentials.potential import Potential
 from catloop.arrays import Bools, Floats, Ints
+from catloop.atomistic.structure import ADSORBATE, METAL, NUMBERS, SUPPORT, Frame
 from catloop.errors import SpecError
-from catloop.structure import ADSORBATE, METAL, NUMBERS, SUPPORT, Frame
 
 FEWEST_NEIGHBOURS = 5
 

@@ -10,7 +10,7 @@ from catloop.agents.potentials.equiformer import EquiformerV2
 from catloop.agents.potentials.gemnet import GemNet, totals
 from catloop.agents.potentials.gemnet_layers import Interaction, OutputBlock
 from catloop.agents.potentials.network import Network, Output, Parts
-from catloop.structure import Structure
+from catloop.atomistic.structure import Structure
 
 HEADS = 5
 

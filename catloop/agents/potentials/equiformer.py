@@ -30,7 +30,7 @@ from catloop.agents.potentials.network import (
     summed,
     with_proton,
 )
-from catloop.structure import Structure
+from catloop.atomistic.structure import Structure
 
 BLOCK_VALUES = 2_000_000  # of the edges' features at a time: more would leave the cache
 

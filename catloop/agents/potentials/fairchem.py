@@ -17,9 +17,9 @@ from catloop.agents.neural.devices import device_of
 from catloop.agents.neural.weights import load_strictly
 from catloop.agents.potentials.network import Network, Output, Parts
 from catloop.agents.potentials.potential import Card, Potential
+from catloop.atomistic.neighbours import pairs_within
+from catloop.atomistic.structure import SYMBOLS, Structure
 from catloop.errors import DataError, SpecError, missing_extra
-from catloop.features.graphs import pairs_within
-from catloop.structure import SYMBOLS, Structure
 
 _OWN_MODEL = re.compile(r"\w+|fairchem\.core\.models\.[\w.]+")
 _NAMING_KEYS = ("model", "module", "head_cls", "_target_")

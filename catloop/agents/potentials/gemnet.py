@@ -19,8 +19,8 @@ from catloop.agents.potentials.gemnet_layers import (
 )
 from catloop.agents.potentials.network import Edges, Graph, Network, Output, Parts, summed
 from catloop.arrays import Ints
-from catloop.features.graphs import nearest_pairs
-from catloop.structure import Structure
+from catloop.atomistic.neighbours import nearest_pairs
+from catloop.atomistic.structure import Structure
 
 Hidden = tuple[Tensor, Tensor]  # of the atoms, and of the edges
 

@@ -10,17 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from catloop.agents.calibration import errors_of
 from catloop.agents.neural.training import Schedule, Trainer
 from catloop.agents.potentials.dual import Dual
 from catloop.agents.potentials.equiformer import EquiformerV2
 from catloop.agents.potentials.network import Output
 from catloop.agents.potentials.potential import CHARGE, Card, Potential, amounts
 from catloop.agents.potentials.schemes import SCHEMES, freeze
-from catloop.agents.validation import errors_of
 from catloop.arrays import Floats, Ints
-from catloop.candidates import digest
+from catloop.atomistic.structure import Frame
+from catloop.canonical import digest
 from catloop.errors import SpecError, suggestion
-from catloop.structure import Frame
 
 FINE_TUNING = Schedule(30, 4, 4e-4)
 PRETRAINING = Schedule(6, 16, 5e-3, decay=0.01, optimizer="muon")

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from catloop.agents.calibration import folds_of, held_out_posterior
 from catloop.agents.model import Arrays, Model, Posterior, Start
 from catloop.agents.potentials.schemes import SCHEMES
-from catloop.agents.validation import folds_of, held_out_posterior
 from catloop.arrays import Floats
+from catloop.atomistic.adsorbates import mishap, systems_of
+from catloop.atomistic.structure import ADSORBATE, SUPPORT, Frame, Structure
 from catloop.errors import SpecError
-from catloop.features.adsorbates import mishap, systems_of
 from catloop.points import Points, Schema
-from catloop.structure import ADSORBATE, SUPPORT, Frame, Structure
 
 if TYPE_CHECKING:
     from catloop.agents.potentials.potential import Potential
@@ -113,7 +113,7 @@ class PotentialModel(Model):
 
     def _fit_residuals(self, table: Floats) -> None:
         """The potential counts for as much as its energies follow the results."""
-        from catloop.agents.residuals import Residuals
+        from catloop.agents.models.residuals import Residuals
 
         self._table, (y, energies) = table, table.T[:2]
         covariance = ((y - y.mean()) * energies).mean()

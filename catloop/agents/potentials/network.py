@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from catloop.agents.neural.devices import device_of
 from catloop.arrays import Floats, Ints
-from catloop.features.graphs import nearest_pairs
-from catloop.structure import Structure
+from catloop.atomistic.neighbours import nearest_pairs
+from catloop.atomistic.structure import Structure
 
 PROTON = -1  # in place of an atomic number
 

@@ -13,9 +13,9 @@ from catloop.agents.neural.devices import choose_device, seeded
 from catloop.agents.neural.weights import load_strictly, read_weights, write_weights
 from catloop.agents.potentials.network import Network
 from catloop.arrays import Floats
+from catloop.atomistic.structure import SYMBOLS, Structure, in_blocks
 from catloop.errors import DataError, SpecError
 from catloop.parallel import run_all
-from catloop.structure import SYMBOLS, Structure, in_blocks
 
 _HERE = "catloop.agents.potentials"
 NETWORKS = {

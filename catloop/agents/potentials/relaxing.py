@@ -8,8 +8,8 @@ import numpy as np
 
 from catloop.agents.potentials.potential import Potential
 from catloop.arrays import Floats, Ints
+from catloop.atomistic.structure import Structure
 from catloop.progress import track
-from catloop.structure import Structure
 
 LONGEST_STEP = 0.2  # Å, of any atom
 STIFFNESS = 30.0  # eV/Å², assumed before the first step

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from catloop.agents.potentials.network import Edges, Graph, Network, Output, Parts, summed
+from catloop.atomistic.neighbours import pairs_within
+from catloop.atomistic.structure import SYMBOLS, Structure
 from catloop.errors import missing_extra
-from catloop.features.graphs import pairs_within
-from catloop.structure import SYMBOLS, Structure
 
 BUNDLE = 8  # edges of one atom, which one matrix product sums
 

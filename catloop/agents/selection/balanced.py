@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from catloop.agents.model import Bounds, Posterior
+from catloop.agents.models.trees import TreesModel
 from catloop.agents.selection.acquisition import Acquisition
 from catloop.agents.selection.conditioning import Conditioned
 from catloop.agents.selection.rule import Belief
-from catloop.agents.trees import TreesModel
 from catloop.arrays import Floats
 from catloop.points import Points
 

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from catloop.atomistic.adsorbates import mishap
 from catloop.atomistic.packing import pack_frames, unpack_frames
+from catloop.atomistic.structure import METAL
 from catloop.dft.code import Calculation, Code, Earlier, Files
 from catloop.dft.output import Output
-from catloop.features.adsorbates import mishap
 from catloop.instruments.jobs import folders
-from catloop.instruments.jobs.runner import Runner, Sighting
+from catloop.instruments.jobs.runners.runner import Runner, Sighting
 from catloop.jobs import Attempt, Ending, Job, JobBook
-from catloop.structure import METAL
 
 LARGEST_KEPT_OUTPUT = 20_000_000  # bytes; a larger one stays only in its folder
 UNFINISHED = (Ending.LOST, Ending.SET_UP)  # what an output says when something else stopped it

@@ -9,17 +9,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from catloop.candidates import digest
+from catloop.canonical import digest
 from catloop.dft.code import Calculation, Code, Files
 from catloop.errors import SpecError, StateError
 from catloop.instruments.instrument import Instrument, Jobs, Lab, Order, Outcome, Progress
 from catloop.instruments.jobs import folders
 from catloop.instruments.jobs.attempts import Attempts
-from catloop.instruments.jobs.local import LocalRunner
 from catloop.instruments.jobs.queue import Queue, affordable, could_not_start, is_given_up, story
 from catloop.instruments.jobs.recipes import Answer, Done, Failed, Need, Recipe
-from catloop.instruments.jobs.runner import Runner, Unreachable
-from catloop.instruments.jobs.slurm import ExportRunner, SlurmRunner
+from catloop.instruments.jobs.runners.local import LocalRunner
+from catloop.instruments.jobs.runners.runner import Runner, Unreachable
+from catloop.instruments.jobs.runners.slurm import ExportRunner, SlurmRunner
 from catloop.jobs import Ending, Job, JobBook
 from catloop.spec.structures import Adsorption
 

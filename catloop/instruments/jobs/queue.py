@@ -8,7 +8,7 @@ from catloop.instruments.instrument import Progress
 from catloop.instruments.jobs import folders
 from catloop.instruments.jobs.attempts import Attempts
 from catloop.instruments.jobs.options import JobOptions
-from catloop.instruments.jobs.runner import Unreachable
+from catloop.instruments.jobs.runners.runner import Unreachable
 from catloop.jobs import Ending, Job
 from catloop.progress import track
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from catloop.atomistic.adsorbates import molecule_in, systems_of
+from catloop.atomistic.structure import Structure
 from catloop.dft.code import Box, Calculation, Code, lowest_multiplicity
 from catloop.dft.output import surface_charge_density
-from catloop.features.adsorbates import molecule_in, systems_of
 from catloop.instruments.instrument import Outcome
-from catloop.structure import Structure
 
 HSE06, CUTOFF_SHIFT = "hse06_band_gap_eV", "cutoff_shift_eV"
 CUTOFF_TOLERANCE = 0.02  # eV

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from catloop.chemistry.elements import builtin_elements
 from catloop.errors import DataError
-from catloop.features.properties import builtin_elements
 from catloop.results.compositions import Components
 from catloop.tables.table import MISSING, Table, read_table, unguarded
 

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from catloop.store.tables import Base
+from catloop.store.schema import Base
 
 context.configure(
     connection=context.config.attributes["connection"],

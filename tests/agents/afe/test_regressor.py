@@ -6,7 +6,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from catloop import AFERegressor
 from catloop.agents.afe.scoring import leave_one_out_mae, prepare
-from catloop.features.properties import builtin_elements
+from catloop.chemistry.elements import builtin_elements
 from tests.support import shared
 
 ELEMENTS = ["Li", "Mg", "Ti", "Fe", "Cu", "Zr", "Mo", "La", "W"]

@@ -11,10 +11,10 @@ from catloop.agents.crystals import learning
 from catloop.agents.crystals.correction import Correction
 from catloop.agents.crystals.learning import TURNS, Examples, Strategy
 from catloop.agents.crystals.predictor import NETWORKS, SHIPPED, Predictor
+from catloop.atomistic.files import read_structures
 from catloop.atomistic.labels import values_of
-from catloop.atomistic.reading import read_structures
-from catloop.features.soap import most_similar
-from catloop.structure import Structure
+from catloop.atomistic.soap import most_similar
+from catloop.atomistic.structure import Structure
 from tests.structures import alloys, finish, saved
 from tests.support import catloop, edit, open_campaign, rows, shared, text_file
 

@@ -9,8 +9,8 @@ from benchmarks.stock_networks import Stock
 from catloop.agents.crystals.batches import graphs_of
 from catloop.agents.crystals.predictor import NETWORKS, Card, Predictor
 from catloop.atomistic.conversion import from_atoms, to_atoms
-from catloop.atomistic.reading import read_structures
-from catloop.structure import Structure
+from catloop.atomistic.files import read_structures
+from catloop.atomistic.structure import Structure
 from tests.structures import alloys, molecule
 from tests.support import shared
 

@@ -7,8 +7,8 @@ import torch
 
 from catloop.agents.potentials.checkpoints import DERIVED
 from catloop.agents.potentials.potential import Potential
+from catloop.atomistic.structure import Structure
 from catloop.errors import DataError
-from catloop.structure import Structure
 from tests.support import shared
 
 NAMES = {"equiformer_v2": "equiformer_v2", "gemnet_dt": "gemnet_t"}

@@ -11,8 +11,8 @@ import torch
 from catloop.agents.potentials.learning import FINE_TUNING, Lesson, evaluate, finetune
 from catloop.agents.potentials.potential import Potential
 from catloop.atomistic.conversion import to_atoms
+from catloop.atomistic.structure import Frame
 from catloop.errors import SpecError
-from catloop.structure import Frame
 from tests.structures import alloys, molecule
 from tests.support import need
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 
 from catloop import Campaign, templates
-from catloop.campaign.learning import Training, new_model
+from catloop.campaign.training import Training, new_model
 from tests.structures import finish, states
 from tests.support import edit, open_campaign, program, rows
 

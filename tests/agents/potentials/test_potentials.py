@@ -17,11 +17,11 @@ from catloop.agents.potentials.learning import SMALL, Lesson, evaluate, finetune
 from catloop.agents.potentials.potential import Card, Potential
 from catloop.agents.potentials.relaxing import relax
 from catloop.agents.potentials.schemes import SCHEMES
+from catloop.atomistic.adsorbates import BROKE, LEFT, mishap
 from catloop.atomistic.conversion import to_atoms
+from catloop.atomistic.structure import Frame
 from catloop.dft.calculators import PotentialCalculator
 from catloop.errors import SpecError
-from catloop.features.adsorbates import BROKE, LEFT, mishap
-from catloop.structure import Frame
 from tests.structures import molecule, on_cluster, saved, xtb_frames
 from tests.support import catloop
 

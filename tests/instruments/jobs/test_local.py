@@ -8,8 +8,8 @@ from ase.optimize import BFGS
 
 from catloop import Campaign
 from catloop.atomistic.conversion import to_atoms
+from catloop.atomistic.structure import Structure
 from catloop.errors import SpecError, StateError
-from catloop.structure import Structure
 from tests.structures import alloy_campaign, finish, states, step_until, surface_campaign
 from tests.support import catloop, edit, eventually, rows
 

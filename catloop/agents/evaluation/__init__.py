@@ -1,0 +1,1 @@
+"""How well a model or an agent does, on results that it has not seen."""

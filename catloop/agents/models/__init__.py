@@ -1,0 +1,1 @@
+"""Models of tabular inputs: the default blend, extra trees and the descriptor regressors."""

@@ -1,0 +1,1 @@
+"""What a person decides. Each decision records who made it, when and why."""

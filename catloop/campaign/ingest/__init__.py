@@ -1,0 +1,1 @@
+"""Compare a file of results with the store, and record what is new."""

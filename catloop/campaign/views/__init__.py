@@ -1,0 +1,1 @@
+"""The store as people and programs read it. Nothing here changes a result."""

@@ -1,0 +1,1 @@
+"""Elements, formulas and units, and the descriptors that models compute from them."""

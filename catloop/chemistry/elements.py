@@ -1,0 +1,108 @@
+"""Tables of the properties of elements, or of other components."""
+
+import csv
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from catloop.arrays import Floats
+from catloop.errors import DataError, SpecError, missing_extra, suggestion
+from catloop.tables.numbers import looks_numeric
+from catloop.tables.table import read_table
+
+
+@dataclass(frozen=True)
+class PropertyTable:
+    source: str
+    components: tuple[str, ...]
+    properties: tuple[str, ...]
+    values: Floats
+
+    def __post_init__(self) -> None:
+        if not self.values.size:
+            raise DataError(self.source, "needs a column of names and at least one of numbers.")
+        counts = Counter(self.components)
+        problems = [f'"{name}" is listed twice.' for name in counts if counts[name] > 1]
+        problems += [
+            f'"{self.components[row]}" has no value for "{self.properties[column]}".'
+            for row, column in np.argwhere(~np.isfinite(self.values))
+        ]
+        if problems:
+            raise DataError(self.source, problems)
+
+    def rows(self, components: Sequence[str]) -> Floats:
+        row = {name: i for i, name in enumerate(self.components)}
+        if unknown := [name for name in components if name not in row]:
+            raise DataError(
+                self.source, [f'has no "{name}".{suggestion(name, row)}' for name in unknown]
+            )
+        return self.values[[row[name] for name in components]]
+
+
+def load_properties(table: Any = "builtin") -> PropertyTable:
+    """Load "builtin", "xenonpy", a DataFrame, or a file with a column of names."""
+    if not isinstance(table, str | PathLike):
+        return _from_frame(table, "the property table")
+    if table == "builtin":
+        return builtin_elements()
+    return _from_xenonpy() if table == "xenonpy" else _from_file(Path(table))
+
+
+@cache
+def builtin_elements(name: str = "elements") -> PropertyTable:
+    text = files("catloop.chemistry").joinpath(f"{name}.csv").read_text(encoding="utf-8")
+    header, *rows = csv.reader(text.splitlines())
+    return PropertyTable(
+        "the built-in element table (H to Pu)",
+        tuple(row[0] for row in rows),
+        tuple(header[1:]),
+        np.array([row[1:] for row in rows], dtype=float),
+    )
+
+
+def _from_frame(frame: Any, source: str) -> PropertyTable:
+    names, properties = tuple(map(str, frame.index)), tuple(map(str, frame.columns))
+    return PropertyTable(source, names, properties, frame.to_numpy(dtype=float))
+
+
+def _from_xenonpy() -> PropertyTable:
+    with missing_extra("xenonpy"):
+        from xenonpy.datatools import preset
+    try:
+        frame = preset.elements_completed
+    except RuntimeError:  # how XenonPy says that it has not downloaded the table yet
+        try:
+            preset.sync("elements_completed")
+        except OSError as error:
+            raise SpecError(f"XenonPy could not download its element table: {error}") from None
+        frame = preset.elements_completed
+    return _from_frame(frame, "XenonPy's element table")
+
+
+def _from_file(path: Path) -> PropertyTable:
+    table = read_table(path)
+    filled = [[row[c] for _, row in table.rows if row[c]] for c in range(len(table.header))]
+    columns = [
+        c for c, cells in enumerate(filled) if 2 * sum(map(looks_numeric, cells)) > len(cells)
+    ]
+    names = next((c for c, cells in enumerate(filled) if cells and c not in columns), None)
+    if names is None:
+        raise DataError(path.name, "has no column of names.")
+    values, problems = np.empty((len(table.rows), len(columns))), []
+    for i, (row, cells) in enumerate(table.rows):
+        for j, column in enumerate(columns):
+            try:
+                values[i, j] = table.number(cells[column], column)
+            except ValueError as error:
+                problems.append(f"{table.at(row, column)}: {error}")
+    if problems:
+        raise DataError(path.name, problems)
+    components = tuple(cells[names] for _, cells in table.rows)
+    return PropertyTable(path.name, components, tuple(table.header[c] for c in columns), values)

@@ -1,0 +1,1 @@
+"""CP2K: its inputs, and the verdict on its outputs."""

@@ -1,0 +1,1 @@
+"""VASP: its inputs, and the verdict on its outputs."""

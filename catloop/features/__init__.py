@@ -1,1 +1,0 @@
-"""What models know about a candidate beyond its amounts."""

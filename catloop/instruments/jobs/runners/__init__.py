@@ -1,0 +1,1 @@
+"""Where jobs run: on this machine, on Slurm, or in folders that a person carries."""
