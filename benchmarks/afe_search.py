@@ -20,7 +20,7 @@ POPULATION = 400
 def genetic_search(name, seconds, seed):
     x, y = afe_data(name)
     points, rng = (
-        Points(Schema(tuple(x)), x.to_numpy(float), np.empty((len(y), 0))),
+        Points(Schema.of(tuple(x)), x.to_numpy(float), np.empty((len(y), 0))),
         np.random.default_rng(seed),
     )
     library = FeatureLibrary.fit(points, builtin_elements())

@@ -12,6 +12,8 @@ from catloop.agents.goals import Goal
 from catloop.chemistry.elements import builtin_elements
 from catloop.points import Points, Schema
 from catloop.spaces.candidate import Candidate
+from catloop.spaces.parameters.categorical import Categorical
+from catloop.spaces.parameters.numeric import Numeric
 
 GIVEN = {"ocm_supports": "max", "oer_3496": "min", "oer_3851": "min", "crossed_barrel": "max"}
 ELEMENTS = set(builtin_elements().components)
@@ -121,14 +123,17 @@ def pool(name):
 def points_of(inputs):
     elements = [name for name in inputs if name in ELEMENTS]
     others = inputs.drop(columns=elements)
-    levels = {
-        x: None if others[x].dtype.kind in "if" else tuple(sorted(set(others[x]))) for x in others
-    }
+    conditions = [
+        Numeric(x)
+        if others[x].dtype.kind in "if"
+        else Categorical(x, levels=tuple(sorted(set(others[x]))))
+        for x in others
+    ]
     rows = [
         Candidate.of({x: row[x] for x in elements}, {x: row[x] for x in others})
         for row in inputs.to_dict("records")
     ]
-    return Points.of(rows, Schema(tuple(elements), levels))
+    return Points.of(rows, Schema.of(elements, *conditions))
 
 
 def backtest_of(name):

@@ -16,6 +16,8 @@ from catloop.campaign import Campaign
 from catloop.instruments.instrument import Shipment
 from catloop.points import Points, Schema
 from catloop.spaces.candidate import Candidate
+from catloop.spaces.parameters.categorical import Categorical
+from catloop.spaces.parameters.numeric import Numeric
 from catloop.store.jobs import SampleJobs
 
 
@@ -25,7 +27,11 @@ def _require(holds: object, promise: str) -> None:
 
 
 def _compositions(rng: np.random.Generator) -> tuple[Points, Floats]:
-    schema = Schema(("Ni", "Fe", "Co", "Mn"), {"heat": None, "support": ("silica", "alumina")})
+    schema = Schema.of(
+        ("Ni", "Fe", "Co", "Mn"),
+        Numeric("heat"),
+        Categorical("support", levels=("silica", "alumina")),
+    )
     conditions = np.column_stack([rng.uniform(300, 600, 120), rng.integers(2, size=120)])
     points = Points(schema, rng.dirichlet(np.ones(4), 120), conditions)
     return points, 10 * points.amounts[:, 0] + conditions @ [0.01, 2] + rng.normal(0, 0.1, 120)
@@ -43,7 +49,14 @@ def _structures(rng: np.random.Generator) -> tuple[Points, Floats]:
         labels = {"metal": str(metal), "adsorbate": str(adsorbate)}
         candidates.append(Candidate.of_structure(structure, labels))
         y.append(3 * (metal == "Ni") + 2 * (adsorbate == "N") + rng.normal(0, 0.1))
-    schema = Schema((), {"metal": ("Ni", "Cu"), "adsorbate": ("N", "H")}, has_structures=True)
+    schema = replace(
+        Schema.of(
+            (),
+            Categorical("metal", levels=("Ni", "Cu")),
+            Categorical("adsorbate", levels=("N", "H")),
+        ),
+        has_structures=True,
+    )
     return Points.of(candidates, schema.widened(candidates)), np.array(y)
 
 

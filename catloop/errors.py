@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 PROBLEMS_SHOWN = 50
 
@@ -15,18 +16,43 @@ class SpecError(CatloopError, ValueError):
     """The campaign's settings are wrong."""
 
 
-class DataError(CatloopError, ValueError):
-    """A file or table is wrong. Nothing from it was recorded."""
+class Problem(NamedTuple):
+    """One thing that is wrong with a file. Rows are numbered as a spreadsheet shows them."""
 
-    def __init__(self, source: str, problems: str | Sequence[str]) -> None:
+    cause: str
+    row: int | None = None
+    column: str | None = None  # its heading
+    sheet: str | None = None  # only where the file has several
+
+    def __str__(self) -> str:
+        place = []
+        if self.sheet:
+            place.append(f'sheet "{self.sheet}"')
+        if self.row is not None:
+            place.append(f"row {self.row}")
+        if self.column:
+            place.append(f'column "{self.column}"')
+        return f"{', '.join(place)}: {self.cause}" if place else self.cause
+
+
+class DataError(CatloopError, ValueError):
+    """A file or table is wrong. Nothing from it was recorded.
+
+    `source` names the file, and `problems` lists all that is wrong. Plain text is taken as a
+    problem with the file as a whole.
+    """
+
+    def __init__(self, source: str, problems: str | Sequence[Problem | str]) -> None:
         self.source = source
-        self.problems = [problems] if isinstance(problems, str) else list(problems)
+        listed = [problems] if isinstance(problems, str | Problem) else problems
+        self.problems = [Problem(each) if isinstance(each, str) else each for each in listed]
         super().__init__(source, self.problems)
 
     def __str__(self) -> str:
         return self.listing(PROBLEMS_SHOWN)
 
     def listing(self, most: int | None = None) -> str:
+        """Write one line for each problem, or for the first `most`."""
         lines = [f"{self.source}: {problem}" for problem in self.problems[:most]]
         if hidden := len(self.problems) - len(lines):
             lines.append(f"... and {hidden:,} more; a dry run lists them all.")
@@ -60,9 +86,11 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def shortened(names: list[str], most: int = 12) -> str:
+    """Join the first `most` names, and count the rest."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """Write "1 sample" or "2 samples"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

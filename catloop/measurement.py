@@ -11,6 +11,7 @@ class Measurement(NamedTuple):
     value: float | None  # the limit if below or above; None if none was given, or invalid
     qualifier: str = EXACT
     conditions: str = ""  # canonical JSON of the conditions it was measured under
+    uncertainty: float | None = None  # the ± that came with the value, in its unit
 
     @classmethod
     def of(cls, name: str, value: float) -> "Measurement":
@@ -20,7 +21,7 @@ class Measurement(NamedTuple):
         """Spreadsheets drop the last digits of a number when they save it."""
         if self.value is None or other.value is None:
             return self == other
-        alike = self._replace(value=other.value) == other
+        alike = self._replace(value=other.value, uncertainty=other.uncertainty) == other
         return alike and math.isclose(self.value, other.value, rel_tol=1e-6)
 
     def __str__(self) -> str:

@@ -27,16 +27,6 @@ class Prediction(NamedTuple):
     high: Floats
 
 
-def errors_of(predicted: Floats, y: Floats) -> dict[str, float]:
-    squares = np.square(predicted - y).mean()
-    return {
-        "mae": float(np.abs(predicted - y).mean()),
-        "rmse": float(np.sqrt(squares)),
-        "r2": float(1 - squares / (y.var() or np.nan)),
-        "median_mae": float(np.abs(np.median(y) - y).mean()),
-    }
-
-
 def folds_of(groups: Ints, count: int, seed: int) -> list[Ints]:
     """Each fold's rows. A group's rows share a fold."""
     count = min(count, groups.max() + 1)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from catloop.atomistic.structure import Frame
-from catloop.campaign import backtesting, backup, comparing, predicting
+from catloop.campaign import backtesting, backup, calculations, comparing, predicting
 from catloop.campaign.decisions import approval, withdrawal
 from catloop.campaign.decisions.approval import Who
 from catloop.campaign.history import History
@@ -17,12 +17,13 @@ from catloop.campaign.ingest.matching import Changed
 from catloop.campaign.ingest.recording import IngestReport
 from catloop.campaign.setup import Setup
 from catloop.campaign.step import Step, StepReport
-from catloop.campaign.views import adsorption, jobs, log
+from catloop.campaign.views import adsorption, log
 from catloop.campaign.views import status as views
 from catloop.errors import StateError, counted
 from catloop.parallel import connected_to
 from catloop.results.files import Source, candidates_in
 from catloop.spec import FILE_NAME, Spec, with_mapping
+from catloop.store.states import UNDISPATCHED
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -106,9 +107,7 @@ class Campaign:
     def batch(self, cycle: int | None = None) -> dict[str, Any]:
         """The batch that waits for a decision, as a person should see it."""
         history = self.history()
-        return views.batch_view(
-            history, approval.find_batch(history, cycle, *approval.UNDISPATCHED)
-        )
+        return views.batch_view(history, approval.find_batch(history, cycle, *UNDISPATCHED))
 
     def approve(
         self,
@@ -187,15 +186,15 @@ class Campaign:
 
     def jobs(self) -> list[dict[str, Any]]:
         """One entry for each attempt at a job, and for each job that waits for its first."""
-        return jobs.listing(self.setup)
+        return calculations.listing(self.setup)
 
     def dry_run(self) -> dict[str, dict[str, str]]:
         """By folder and name, the inputs and scripts that the open batches would submit next."""
-        return jobs.preview(self.history())
+        return calculations.preview(self.history())
 
     def frames(self) -> list[Frame]:
         """The converged frames of all jobs, even of those that failed."""
-        return jobs.all_frames(self.setup)
+        return calculations.all_frames(self.setup)
 
     def adsorption(self) -> DataFrame:
         """Each candidate's adsorption energy, computed or predicted, and which site is lowest."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
@@ -12,18 +11,9 @@ from catloop.campaign.setup import Setup
 from catloop.instruments.instrument import Order
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.space import Space
-from catloop.store.schema import PENDING, Batch, BatchState, Status
+from catloop.store.schema import Batch
 from catloop.store.snapshot import Sample, Snapshot
-
-
-class Role(StrEnum):
-    EARLIER = "earlier"
-    NEW = "new"
-    RETEST = "retest"
-    CONFIRMATION = "confirmation"
-    REPLICATE = "replicate"
-    REFERENCE = "reference"
-    ADDED = "added"
+from catloop.store.states import PENDING, BatchState, Status
 
 
 @dataclass(frozen=True)
@@ -128,7 +118,7 @@ class History:
 
     @cached_property
     def exhausted(self) -> bool:
-        size = self.allowed.size if self.allowed.family.is_counted else np.inf
+        size = self.allowed.size if self.allowed.materials.is_counted else np.inf
         return (
             len(self.taken) >= size
             and sum(self.snapshot.candidate(x) in self.allowed for x in self.taken) >= size

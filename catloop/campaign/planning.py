@@ -14,12 +14,13 @@ from catloop.agents.selection.farthest import SpaceFilling
 from catloop.agents.selection.rule import OPEN_ENDED, Belief, Random, Rule, Situation, budget_ahead
 from catloop.agents.selection.search import Leaders, Scan
 from catloop.arrays import Bools, Floats
-from catloop.campaign.history import History, Role
+from catloop.campaign.history import History
 from catloop.campaign.references import references
 from catloop.campaign.training import Models, Training, overview_of
 from catloop.canonical import Level
 from catloop.points import Points
 from catloop.spaces.candidate import Candidate
+from catloop.store.states import Role
 from catloop.store.transaction import NewSample
 
 

@@ -28,8 +28,8 @@ def predict(history: History, source: Source) -> dict[str, Any]:
     schema = models.schema.widened(candidates)
     unseen = [
         f'{name} = "{level}"'
-        for name, levels in schema.conditions.items()
-        for level in (levels or ())[len(models.schema.conditions[name] or ()) :]
+        for name, condition in models.schema.conditions.items()
+        for level in condition.unknown_to_models(candidates)
     ]
     if not all(learner.model.knows_chemistry for learner in models.learners.values()):
         unseen += schema.components[len(models.schema.components) :]

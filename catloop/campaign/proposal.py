@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from catloop.campaign.history import History, Role
+from catloop.campaign.history import History
 from catloop.campaign.planning import Planner
 from catloop.campaign.training import Models, agreement
 from catloop.errors import counted
-from catloop.store.schema import Batch, BatchState, Status
+from catloop.store.schema import Batch
+from catloop.store.states import BatchState, Role, Status
 from catloop.store.transaction import NewSample, Transaction
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from catloop.canonical import Level
 from catloop.errors import SpecError, suggestion
-from catloop.results.compositions import Components
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.space import Space
 from catloop.spec import FILE_NAME, Spec
@@ -19,21 +18,15 @@ def check_batch_settings(spec: Spec, space: Space) -> None:
     if spec.batch.references and space.schema.has_structures:
         raise SpecError(f"{FILE_NAME}: batch.references: only compositions can be references.")
     for given in spec.batch.references:
-        known = Components(space.schema.components).known
-        problems = [
-            f'needs a value for "{x}".' for x in conditions if x not in (*given, *spec.batch.shared)
-        ]
-        for name, value in given.items():
-            if name not in conditions and name not in known:
-                problems.append(f'"{name}" is not an input.{suggestion(name, space.schema.names)}')
-            elif isinstance(value, str) != bool(conditions.get(name)):
-                problems.append(
-                    f'"{name}" must be a {"name" if conditions.get(name) else "number"}.'
-                )
-            elif name not in conditions and float(value) < 0:
-                problems.append(f'"{name}" cannot be negative.')
-        if problems:
-            raise SpecError(f"{FILE_NAME}: batch.references: {problems[0]}")
+        try:
+            for name, condition in conditions.items():
+                if name in given:
+                    condition.check(given[name])
+                elif name not in spec.batch.shared:
+                    raise ValueError(f'needs a value for "{name}".')
+            space.schema.composition.check({x: given[x] for x in given if x not in conditions})
+        except ValueError as error:
+            raise SpecError(f"{FILE_NAME}: batch.references: {error}") from None
 
 
 def references(spec: Spec, space: Space, shared: Mapping[str, Level]) -> list[Candidate]:

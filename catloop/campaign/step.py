@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from catloop.campaign import proposal
+from catloop.campaign import calculations, proposal
 from catloop.campaign.decisions import approval
 from catloop.campaign.history import History
 from catloop.campaign.ingest.inbox import collect_inbox
@@ -16,9 +16,9 @@ from catloop.instruments.instrument import Outcome, Shipment
 from catloop.measurement import Measurement
 from catloop.parallel import connected_to
 from catloop.progress import track
-from catloop.store.jobs import SampleJobs
-from catloop.store.schema import Batch, BatchState, Status
+from catloop.store.schema import Batch
 from catloop.store.snapshot import Sample
+from catloop.store.states import BatchState, Status
 from catloop.store.transaction import NewMeasurement
 
 StageRunner = Callable[[str, Callable[[], None]], Any]  # the stage's name, and the stage
@@ -77,7 +77,7 @@ class Step:
             self._collect_batch(history, batch)
 
     def _work(self, history: History, ask: bool) -> None:
-        progress = self.setup.instrument.work(history.orders(history.running), self.setup.jobs, ask)
+        progress = calculations.advance(history, ask)
         self.report.add(progress.events)
         self.report.warnings += progress.warnings
 
@@ -91,9 +91,7 @@ class Step:
         for sample, order in (
             track(work, len(work), f"Measuring batch {batch.cycle}") if work else ()
         ):
-            if outcome := self.setup.instrument.collect(
-                order, SampleJobs(self.setup.store, sample.id)
-            ):
+            if outcome := calculations.outcome_of(self.setup, sample, order):
                 self._record(sample, outcome)
                 outcomes.append(outcome)
         if outcomes:

@@ -1,7 +1,7 @@
 """Fit a model for each objective, or restore the one already fitted to the same data."""
 
 import io
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from importlib.metadata import version
 
@@ -12,10 +12,10 @@ from catloop.agents.model import Arrays, Blends, Model, Studies
 from catloop.arrays import Floats, Ints, under, within
 from catloop.atomistic.packing import unpack_frames
 from catloop.atomistic.structure import Frame
+from catloop.campaign.calculations import frame_files
 from catloop.campaign.history import History
 from catloop.campaign.plugins import Recipe
 from catloop.campaign.setup import Setup
-from catloop.campaign.views.jobs import frame_files
 from catloop.canonical import digest
 from catloop.errors import StateError
 from catloop.points import Points, Schema
@@ -140,7 +140,7 @@ class Training:
             repr(setup.agent.options),
             setup.hashes_of_files(setup.agent.options),
         ]
-        schema = [self.points.schema.names, asdict(self.points.schema)]
+        schema = self.points.schema.feature_names
         return digest([version("catloop"), setup.spec.seed, agent, schema, data, self._frame_files])
 
     def _save(self, key: str, learners: dict[str, Learner]) -> int:
@@ -185,7 +185,7 @@ def _outlook(name: str, learner: Learner) -> str:
 
 
 def overview_of(setup: Setup) -> Points:
-    return setup.space.overview(OVERVIEW, np.random.default_rng(0))
+    return setup.space.overview()
 
 
 def archive_of(setup: Setup, fit_id: int) -> Arrays:

@@ -186,8 +186,8 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Show the model's error on labelled structures, which it should not have trained on."""
-    from catloop.agents.calibration import errors_of
     from catloop.agents.crystals.predictor import Predictor
+    from catloop.agents.evaluation.metrics import errors_of
 
     predictor = Predictor.load(model, device)
     with console.showing_progress():

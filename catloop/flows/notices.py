@@ -13,16 +13,14 @@ from catloop.campaign.history import History
 from catloop.campaign.views import status as views
 from catloop.canonical import digest
 from catloop.errors import counted
-from catloop.store.schema import BatchState, Status
+from catloop.store.states import UNDISPATCHED, BatchState, Status
 
 
 def _due(history: History) -> Iterator[tuple[str, str, object]]:
     """Each notice's subject and body, and what makes it a different one from the last."""
     status, snapshot = views.status(history), history.snapshot
     if status["waiting_on"] == "approval":
-        waiting = [
-            approval.fingerprint(history, x) for x in snapshot.in_state(*approval.UNDISPATCHED)
-        ]
+        waiting = [approval.fingerprint(history, x) for x in snapshot.in_state(*UNDISPATCHED)]
         yield "approval wanted", status["message"], waiting
     if status["waiting_on"] == "nothing":
         yield "finished", status["message"], status["cycle"]

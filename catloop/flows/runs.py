@@ -16,7 +16,7 @@ from prefect.states import Cancelled, Crashed
 
 from catloop.campaign import Campaign
 from catloop.campaign.decisions import approval
-from catloop.store.schema import BatchState
+from catloop.store.states import BatchState
 
 STEP_FLOW, APPROVAL_FLOW, TRAINING_FLOW = "catloop-step", "catloop-approval", "catloop-training"
 ACTIVE = [StateType.PENDING, StateType.RUNNING]

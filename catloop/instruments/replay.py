@@ -28,7 +28,7 @@ class ReplayInstrument(Instrument):
     def _answers(self) -> dict[Candidate, dict[str, list[float]]]:
         answers: dict[Candidate, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for entry in Source.of(self._path).whole_results(self.lab.spec, self.lab.space):
-            for _, (name, value, qualifier, _) in entry.measurements:
+            for _, (name, value, qualifier, *_) in entry.measurements:
                 if value is not None and qualifier == EXACT:
                     answers[entry.candidate()][name].append(value)
         return answers

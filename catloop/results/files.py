@@ -13,7 +13,7 @@ from catloop.results.grid import find_grids, read_grid
 from catloop.results.reader import RowReader, find_table
 from catloop.results.structures import candidates_of, results_of
 from catloop.spaces.candidate import Candidate
-from catloop.spaces.kinds.structures import StructureFamily
+from catloop.spaces.parameters.structure import StructureChoice
 from catloop.spaces.space import Space
 from catloop.spec import Spec
 from catloop.spec.results import ResultsSpec
@@ -60,14 +60,14 @@ class Source:
             self.frame or find_table(self.content, self.name, spec, space), spec, space
         )
 
-    def _family(self, space: Space) -> StructureFamily:
-        if not isinstance(space.family, StructureFamily):
+    def _choice(self, space: Space) -> StructureChoice:
+        if not space.materials.structure:
             raise DataError(self.name, "is not a table, and the space is not one of structures.")
-        return space.family
+        return space.materials.structure
 
     def candidates(self, spec: Spec, space: Space) -> list[Candidate]:
         if self.structures:
-            return candidates_of(self.structures, spec, self._family(space))[0]
+            return candidates_of(self.structures, spec, self._choice(space))[0]
         return self.rows(spec, space).candidates()
 
     def whole_results(self, spec: Spec, space: Space) -> list[Entry]:
@@ -78,7 +78,7 @@ class Source:
 
     def results(self, spec: Spec, space: Space) -> Findings:
         if self.structures:
-            return results_of(self.structures, spec, self._family(space))
+            return results_of(self.structures, spec, self._choice(space))
         try:
             return self.rows(spec, space).results()
         except DataError:

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import TypeVar
 
-from catloop.canonical import Level, canonical
+from catloop.canonical import Level
+from catloop.chemistry.bases import converted
+from catloop.chemistry.formula import BLANK
 from catloop.errors import DataError
-from catloop.results.compositions import BLANK, Components, converted
 from catloop.results.entries import Entry
+from catloop.spaces.parameters.composition import summed
 from catloop.spaces.space import Space
 from catloop.spec import Spec
-from catloop.spec.space import Combinations
 from catloop.tables.numbers import looks_numeric
 from catloop.tables.table import MISSING, Table, folded, unguarded
 
@@ -50,14 +52,9 @@ class InputReader:
         if "sample_id" in columns and columns.keys() & set(space.schema.components):
             # catloop's own sheets are always on the space's basis.
             self._mapping = spec.results.model_copy(update={"basis": None})
-        self._components = Components(space.schema.components)
+        self._components = space.schema.composition.names
         self._conditions = {
             name: columns[name] for name in space.schema.conditions if name in columns
-        }
-        self._levels = {
-            name: {folded(level): level for level in levels} | {level: level for level in levels}
-            for name, levels in space.schema.conditions.items()
-            if levels
         }
         self._elements: dict[str, int] = {}
         self._formula = columns.get(self._mapping.formula or "")
@@ -152,12 +149,11 @@ class InputReader:
     def conditions(self, cells: list[str]) -> dict[str, Level]:
         found: dict[str, Level] = {}
         for name, column in self._conditions.items():
-            cell = unguarded(cells[column])
-            if cell and name in self._levels:
-                levels = self._levels[name]
-                found[name] = levels.get(cell) or levels.setdefault(folded(cell), cell)
-            elif cell.casefold() not in MISSING:
-                found[name] = canonical(in_column(column, self._table.number, cell, column))
+            parse = self._space.schema.conditions[name].parse
+            read_number = partial(self._table.number, column=column)
+            value = in_column(column, parse, unguarded(cells[column]), read_number)
+            if value is not None:
+                found[name] = value
         return found
 
     def amounts(self, cells: list[str], keep_zeros: bool) -> dict[str, float]:
@@ -202,27 +198,10 @@ class InputReader:
         return terms
 
     def _from_terms(self, terms: list[tuple[str, float | None]]) -> dict[str, float]:
-        totals: dict[str, float] = {}
-        for name, amount in terms:
-            totals[name] = totals.get(name, 0) + (1 if amount is None else amount)
-        space, basis = self._spec.space, self._mapping.basis
         stated = any(amount is not None for _, amount in terms)
-        if stated and (basis or self._slot_amounts):
-            return self._on_basis(totals)
-        if isinstance(space, Combinations):
-            counts_slots = all(total == int(total) for total in totals.values())
-            return {
-                name: total * (space.amount if counts_slots else 1)
-                for name, total in totals.items()
-            }
-        if space.basis == "mole fraction":  # a formula is a ratio
-            return converted(totals, "mol%", space.basis)
-        if terms and not stated:
-            raise ValueError(
-                "the composition has no amounts. For equal shares, set [space] basis to "
-                '"mole fraction".'
-            )
-        return totals
+        if stated and (self._mapping.basis or self._slot_amounts):
+            return self._on_basis(summed(terms))
+        return self._space.schema.composition.amounts_of(terms)
 
     def _on_basis(self, amounts: dict[str, float]) -> dict[str, float]:
         basis, total = self._mapping.basis, sum(amounts.values())
@@ -237,7 +216,7 @@ class InputReader:
         for name, column in self._conditions.items():
             if name not in conditions:
                 raise BadCell(column, "has no value.")
-        total, typical = sum(amounts.values()), self._space.family.typical_total
+        total, typical = sum(amounts.values()), self._space.materials.largest_total
         if not total:
             # A row of averages or totals under a table must not become a blank catalyst.
             if typical and not any(cells[c] for c in self.used - set(self._conditions.values())):

@@ -11,7 +11,6 @@ from catloop.results.entries import Entry, Findings
 from catloop.results.inputs import SLOT_HEADINGS, BadCell, InputReader, in_column
 from catloop.results.structures import NameReader
 from catloop.spaces.candidate import Candidate
-from catloop.spaces.kinds.structures import StructureFamily
 from catloop.spaces.space import Space
 from catloop.spec import Spec
 from catloop.tables.numbers import looks_numeric
@@ -88,8 +87,8 @@ class RowReader:
         taken = {*ignored, *columns.values()}
         spare = [c for c, x in enumerate(table.header) if x and c not in taken and x not in derived]
         self._inputs = (
-            NameReader(table, space.family, columns, spare)
-            if isinstance(space.family, StructureFamily)
+            NameReader(table, space.materials.structure, columns, spare)
+            if space.materials.structure
             else InputReader(table, spec, space, columns, spare)
         )
         self._unused = [table.header[c] for c in spare if c not in self._inputs.used]

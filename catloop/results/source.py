@@ -39,7 +39,7 @@ def read_source(
         if measurement.qualifier == EXACT and any(entry.amounts.values())
     ]
     candidates = [candidate for candidate, _ in rows]
-    points = Points.of(candidates, Schema().widened(candidates))
+    points = Points.of(candidates, Schema.of().widened(candidates))
     fractions = points.amounts / points.amounts.sum(axis=1, keepdims=True)
     return Points(points.schema, fractions, points.conditions), np.array(
         [value for _, value in rows], dtype=float

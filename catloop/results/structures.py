@@ -11,7 +11,7 @@ from catloop.measurement import Measurement
 from catloop.results.entries import Entry, Findings
 from catloop.results.inputs import in_column
 from catloop.spaces.candidate import Candidate
-from catloop.spaces.kinds.structures import StructureFamily
+from catloop.spaces.parameters.structure import StructureChoice
 from catloop.spec import Spec
 from catloop.spec.structures import Adsorption
 from catloop.tables.table import Table, unguarded
@@ -21,9 +21,9 @@ class NameReader:
     """Takes the place of `InputReader`. A row names its structure, or its sample."""
 
     def __init__(
-        self, table: Table, family: StructureFamily, columns: dict[str, int], spare: Collection[int]
+        self, table: Table, choice: StructureChoice, columns: dict[str, int], spare: Collection[int]
     ) -> None:
-        self._table, self._family = table, family
+        self._table, self._choice = table, choice
         taken = set(range(len(table.header))) - set(spare)
         self._column = columns.get(
             "structure", next(iter(table.match(NAME_COLUMNS, taken).values()), None)
@@ -39,14 +39,14 @@ class NameReader:
     def read(self, entry: Entry, cells: list[str]) -> None:
         if self._column is not None and not (entry.sample_id or entry.position):
             name = unguarded(cells[self._column])
-            entry.known = in_column(self._column, self._family.named, name, without_suffix(name))
+            entry.known = in_column(self._column, self._choice.named, name, without_suffix(name))
 
 
 def candidates_of(
-    path: Path, spec: Spec, family: StructureFamily
+    path: Path, spec: Spec, choice: StructureChoice
 ) -> tuple[list[Candidate], list[dict[str, object]]]:
     collection = read_structures(path).whole()
-    candidates = list(map(family.candidate_for, collection.structures))
+    candidates = list(map(choice.check, collection.structures))
     if isinstance(spec.space, Adsorption) and (
         strange := [x for x in candidates if not x.conditions]
     ):
@@ -54,11 +54,11 @@ def candidates_of(
     return candidates, collection.labels
 
 
-def results_of(path: Path, spec: Spec, family: StructureFamily) -> Findings:
+def results_of(path: Path, spec: Spec, choice: StructureChoice) -> Findings:
     """A row's number is its structure's place in the file."""
     findings, unlabelled = Findings(), []
     for row, (candidate, labels) in enumerate(
-        zip(*candidates_of(path, spec, family), strict=True), 1
+        zip(*candidates_of(path, spec, choice), strict=True), 1
     ):
         entry = Entry(row, known=candidate)
         for name, objective in spec.objectives.items():

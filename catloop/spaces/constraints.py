@@ -1,69 +1,83 @@
-"""A family of materials, less those that break the constraints."""
+"""Materials, less those that break [space.constraints]."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, partial
 
 import numpy as np
 
 from catloop.arrays import Bools, Floats, Ints
 from catloop.errors import SpecError
-from catloop.points import Points, Schema
+from catloop.points import Points
 from catloop.spaces.candidate import Candidate
-from catloop.spaces.space import Family
+from catloop.spaces.materials import Materials, Patch
 from catloop.spec.space import Constraints
 
-COUNTED_UP_TO = 1_000_000  # materials; in a larger family the allowed share is estimated
-DRAW, MOST_DRAWS = 20_000, 100
+COUNTED_UP_TO = 1_000_000  # materials; of more, the allowed share is estimated
+DRAW = 20_000  # materials tried at a time
+MOST_DRAWS = 100
+SLACK = 1e-7  # on a share, which is rounded to eight digits
 
 
-class ConstrainedFamily(Family):
-    def __init__(self, inner: Family, constraints: Constraints) -> None:
-        self._inner, self._constraints = inner, constraints
-        self.schema, self.typical_total = inner.schema, inner.typical_total
-        self.is_counted = inner.size <= COUNTED_UP_TO
+class ConstrainedMaterials(Materials):
+    """Filters other materials. A few are counted and numbered anew; many are drawn and tested."""
+
+    def __init__(self, unconstrained: Materials, constraints: Constraints) -> None:
+        self._unconstrained = unconstrained
+        self._constraints = constraints
+        self.schema = unconstrained.schema
+        self.largest_total = unconstrained.largest_total
+        self.is_counted = unconstrained.size <= COUNTED_UP_TO
 
     def _allows(self, amounts: Floats) -> Bools:
-        rules, column = self._constraints, dict(zip(self.schema.components, amounts.T, strict=True))
+        """Test amounts of shape (rows, components) against every constraint."""
+        rules = self._constraints
+        amount_of = dict(zip(self.schema.components, amounts.T, strict=True))
         totals = np.maximum(amounts.sum(axis=1), 1e-300)
-        tests = [np.ones(len(amounts), dtype=bool)]
-        tests += [column[name] > 0 for name in rules.require]
-        tests += [(column[a] > 0) == (column[b] > 0) for a, b in rules.require_pairs]
-        tests += [(column[a] == 0) | (column[b] == 0) for a, b in rules.ban_pairs]
+        allowed = np.ones(len(amounts), dtype=bool)
+        for name in rules.require:
+            allowed &= amount_of[name] > 0
+        for first, second in rules.require_pairs:
+            allowed &= (amount_of[first] > 0) == (amount_of[second] > 0)
+        for first, second in rules.ban_pairs:
+            allowed &= (amount_of[first] == 0) | (amount_of[second] == 0)
         for name, (low, high) in rules.bounds.items():
-            share = column[name] / totals
-            tests.append((share == 0) | ((low - 1e-7 <= share) & (share <= high + 1e-7)))
-        return np.all(tests, axis=0)
+            share = amount_of[name] / totals
+            allowed &= (share == 0) | ((low - SLACK <= share) & (share <= high + SLACK))
+        return allowed
 
     @cached_property
-    def _numbers(self) -> Ints:
-        allowed = [self._allows(make().amounts) for make in self._inner.patches()]
+    def _allowed_numbers(self) -> Ints:
+        allowed = [self._allows(patch().amounts) for patch in self._unconstrained.patches()]
         return np.flatnonzero(np.concatenate([np.zeros(0, dtype=bool), *allowed]))
 
     @cached_property
-    def size(self) -> int:  # type: ignore[override]
+    def size(self) -> int:
         if self.is_counted:
-            return len(self._numbers)
-        hits = int(self._allows(self._inner.sample(DRAW, np.random.default_rng(0)).amounts).sum())
-        return max(1, 2 * hits) * self._inner.size // (2 * DRAW)
+            return len(self._allowed_numbers)
+        drawn = self._unconstrained.sample(DRAW, np.random.default_rng(0))
+        hits = int(self._allows(drawn.amounts).sum())
+        if not hits:  # so rare that none was drawn, which counts as half a hit
+            return self._unconstrained.size // (2 * DRAW)
+        return hits * self._unconstrained.size // DRAW
 
     @property
-    def numbered(self) -> int:
-        return self.size if self.is_counted else self._inner.size
+    def scanned(self) -> int:
+        return self.size if self.is_counted else self._unconstrained.size
 
     def take(self, numbers: Ints) -> Points:
-        return self._inner.take(self._numbers[numbers])
+        return self._unconstrained.take(self._allowed_numbers[numbers])
 
     @property
     def patch_count(self) -> int:
-        return super().patch_count if self.is_counted else self._inner.patch_count
+        return super().patch_count if self.is_counted else self._unconstrained.patch_count
 
-    def patches(self) -> Iterator[Callable[[], Points]]:
+    def patches(self) -> Iterator[Patch]:
         if self.is_counted:
             return super().patches()
-        return (partial(self._allowed, make) for make in self._inner.patches())
+        return (partial(self._filtered, patch) for patch in self._unconstrained.patches())
 
-    def _allowed(self, make: Callable[[], Points]) -> Points:
-        points = make()
+    def _filtered(self, patch: Patch) -> Points:
+        points = patch()
         return points[self._allows(points.amounts)]
 
     def sample(self, count: int, rng: np.random.Generator) -> Points:
@@ -71,19 +85,20 @@ class ConstrainedFamily(Family):
             return super().sample(count, rng)
         found: list[Points] = []
         while sum(map(len, found)) < count and len(found) < MOST_DRAWS:
-            found.append(self._allowed(partial(self._inner.sample, DRAW, rng)))
-        if not len(drawn := Points.joined(found)):
+            found.append(self._filtered(partial(self._unconstrained.sample, DRAW, rng)))
+        drawn = Points.joined(found)
+        if not len(drawn):
             raise SpecError(
                 f"None of {DRAW * MOST_DRAWS:,} random materials meets [space.constraints]. "
                 "Loosen them, or list fewer elements."
             )
         return drawn[np.arange(count) % len(drawn)]
 
-    def vary(self, amounts: Floats, rng: np.random.Generator) -> Floats:
-        varied = self._inner.vary(amounts, rng)
-        return np.where(self._allows(varied)[:, None], varied, amounts)
+    def perturb(self, amounts: Floats, rng: np.random.Generator) -> Floats:
+        moved = self._unconstrained.perturb(amounts, rng)
+        return np.where(self._allows(moved)[:, None], moved, amounts)
 
     def __contains__(self, candidate: Candidate) -> bool:
-        if candidate not in self._inner:
+        if candidate not in self._unconstrained:
             return False
-        return bool(self._allows(Points.of([candidate], Schema(self.schema.components)).amounts)[0])
+        return bool(self._allows(self.schema.composition.encode([candidate]))[0])

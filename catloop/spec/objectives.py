@@ -21,6 +21,7 @@ _REDUCTIONS: dict[str, Callable[[Sequence[float]], float]] = {
 class Objective(Section):
     goal: Literal["max", "min"] | float | None = None
     unit: str = ""
+    was: str | None = None  # the name under which its results were recorded
     range: tuple[float, float] = (-math.inf, math.inf)
     at_least: float | None = None
     at_most: float | None = None

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, Posit
 
 from catloop.atomistic.structure import NUMBERS, cluster_of
 from catloop.errors import suggestion
+from catloop.spec.conditions import ConditionSettings
 from catloop.spec.section import Section
 
 Adsorbate = Literal["N", "N2", "H", "H2", "NH", "NH2", "NH3"]
@@ -24,8 +25,12 @@ def _cluster(name: str) -> str:
 
 
 class FromStructures(Section):
+    """What all spaces of structures have. They take no conditions or constraints."""
+
     file: str
     basis: ClassVar[str] = "mole fraction"
+    conditions: ClassVar[dict[str, ConditionSettings]] = {}
+    constraints: ClassVar[None] = None
 
 
 class Structures(FromStructures):

@@ -1,40 +1,16 @@
 """The tables. A change here needs a migration; see docs/architecture.md. Times are UTC."""
 
 from datetime import UTC, datetime
-from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import JSON, DateTime, Double, LargeBinary, MetaData
 from sqlmodel import Field, SQLModel
 
+from catloop.store.states import BatchState
+
 
 def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
-
-
-class Status(StrEnum):
-    PROPOSED = "proposed"
-    APPROVED = "approved"
-    REJECTED = "rejected"
-    RUNNING = "running"
-    MEASURED = "measured"
-    FAILED = "failed"
-    RETRACTED = "retracted"
-
-
-PENDING = frozenset({Status.PROPOSED, Status.APPROVED, Status.RUNNING})
-
-
-class BatchState(StrEnum):
-    """The states ending in "ing" record an intent, which the next step completes."""
-
-    PROPOSED = "proposed"
-    APPROVED = "approved"
-    DISPATCHING = "dispatching"
-    DISPATCHED = "dispatched"
-    RECALLING = "recalling"
-    RECALLED = "recalled"
-    REJECTED = "rejected"
 
 
 class Base(SQLModel):
@@ -75,6 +51,7 @@ class Ingest(Numbered, table=True):
     file_hash: str = Field(foreign_key="file.hash")
     name: str
     by: str
+    reading_plan: dict[str, Any] | None = Field(default=None, sa_type=JSON)
 
 
 class Candidate(Base, table=True):
@@ -151,6 +128,7 @@ class Measurement(Numbered, table=True):
     value: float | None = Field(default=None, sa_type=Double)
     qualifier: str = ""
     conditions: str = ""
+    uncertainty: float | None = Field(default=None, sa_type=Double)
     settings_hash: str | None = None
     ingest_id: int | None = Field(default=None, foreign_key="ingest.id")
     source_row: int | None = None

@@ -12,7 +12,8 @@ from sqlmodel import Session, select
 from catloop.measurement import Measurement
 from catloop.spaces.candidate import Candidate
 from catloop.store import schema
-from catloop.store.schema import Batch, BatchState, Decision, Settings
+from catloop.store.schema import Batch, Decision, Settings
+from catloop.store.states import BatchState
 
 Row = TypeVar("Row", bound=schema.Base)
 
@@ -109,7 +110,9 @@ def load_snapshot(session: Session) -> Snapshot:
     names = "id cycle planned_id actual_id status role reason note position never_again nearest_id"
     names += " starts_hash"
     samples = {row[0]: Sample(*row) for row in rows(schema.Sample, names)}
-    names = "id sample_id superseded_by settings_hash property value qualifier conditions"
+    names = (
+        "id sample_id superseded_by settings_hash property value qualifier conditions uncertainty"
+    )
     number = 0
     for number, sample, superseded_by, settings_hash, *measurement in rows(
         schema.Measurement, names

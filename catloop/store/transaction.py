@@ -13,8 +13,9 @@ from sqlmodel import Session, col, select
 from catloop.measurement import Measurement
 from catloop.spaces.candidate import Candidate
 from catloop.store import schema
-from catloop.store.schema import Batch, BatchState, Fit, Status
+from catloop.store.schema import Batch, Fit
 from catloop.store.snapshot import Sample, Snapshot, load_snapshot
+from catloop.store.states import BatchState, Status, require_legal
 
 
 @dataclass(slots=True)
@@ -102,6 +103,8 @@ class Transaction:
         return self.session.get_one(schema.Sample, sample.id).status
 
     def set_state(self, batch: Batch, state: BatchState) -> None:
+        """Move a batch to another state, if that is legal."""
+        require_legal(f"Batch {batch.cycle}", batch.state, state)
         batch.state = state
         if state == BatchState.DISPATCHED:
             batch.dispatched_at = schema.now()
@@ -138,17 +141,20 @@ class Transaction:
         return range(first, first + len(samples))
 
     def change(self, samples: Iterable[Sample], **columns: Any) -> None:
-        """Change these samples, both in the store and as they stand in `record`."""
-        changed = list(samples)
-        self.change_each({sample.id: columns for sample in changed})
-        for sample in changed:
+        """Give all these samples the same new columns."""
+        self.change_each((sample, columns) for sample in samples)
+
+    def change_each(self, changes: Iterable[tuple[Sample, Mapping[str, Any]]]) -> None:
+        """Change samples, in the store and in the objects given. A new status must be legal."""
+        rows = []
+        for sample, columns in changes:
+            if "status" in columns:
+                require_legal(f"Sample {sample.id}", sample.status, columns["status"])
             for name, value in columns.items():
                 setattr(sample, name, value)
-
-    def change_each(self, columns_by_sample: Mapping[int, dict[str, Any]]) -> None:
-        self._update(
-            schema.Sample, [{"id": key} | row for key, row in columns_by_sample.items() if row]
-        )
+            if columns:
+                rows.append({"id": sample.id, **columns})
+        self._update(schema.Sample, rows)
 
     def _update(self, table: type[schema.Base], rows: list[dict[str, Any]]) -> None:
         if rows:

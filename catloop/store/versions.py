@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 # The newest migration, repeated here so that an ordinary command need not import Alembic.
-HEAD = "0001"
+HEAD = "0002"
 CODE_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"  # no vowels or digits: never a word, a date or a number
 
 

@@ -46,7 +46,7 @@ def space_of(given):
 def belief(goal, tested, rng, roughness, noise, transfer):
     x = (tested.plain() - tested.plain().mean(axis=0)) / (tested.plain().std(axis=0) + 1e-9)
     y = np.sin(roughness * x @ rng.normal(size=x.shape[1]) / 3) + rng.normal(0, noise, len(x))
-    source = Points(Schema(tuple(METALS)), rng.dirichlet(np.ones(5), 20), np.empty((20, 0)))
+    source = Points(Schema.of(tuple(METALS)), rng.dirichlet(np.ones(5), 20), np.empty((20, 0)))
     options = GPOptions(("pymatgen",), transfer=transfer and Transfer("", "", method=transfer))
     model = GPModel(options, source=lambda: (source, np.sin(6 * source.amounts[:, 1])))
     model.fit(tested, y)
@@ -101,7 +101,7 @@ def test_bounds_leave_few_candidates_to_score(monkeypatch):
 def test_each_stage_of_the_bounds_holds_every_prediction(seed, roughness):
     rng, space = np.random.default_rng(seed), space_of(SPACES[0])
     model = belief(GOALS[0], space.sample(80, rng), rng, roughness, 0.01, None).learner.model
-    materials, conditions = next(space.family.patches())(), space.settings()
+    materials, conditions = next(space.materials.patches())(), space.settings()
     wanted = np.ones((len(conditions), len(materials)), dtype=bool)
     truth = np.reshape(
         model.predict(materials.crossed(conditions, *np.nonzero(wanted)[::-1])), (2, *wanted.shape)
@@ -160,4 +160,4 @@ def test_a_huge_constrained_space_is_estimated_and_sampled():
         np.random.default_rng(0),
     )
     drawn = space.neighbours(space.sample(200, rng), rng)
-    assert not space.family.is_counted and all(x in space for x in drawn.candidates())
+    assert not space.materials.is_counted and all(x in space for x in drawn.candidates())

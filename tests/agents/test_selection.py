@@ -9,6 +9,7 @@ from catloop.agents.model import Model, Posterior
 from catloop.agents.selection import RULES
 from catloop.agents.selection.rule import Belief, Situation
 from catloop.points import Points, Schema
+from catloop.spaces.parameters.numeric import Numeric
 
 
 class Line(Model):
@@ -23,7 +24,9 @@ class Line(Model):
 
 def at(*values):
     return Points(
-        Schema((), {"x": None}), np.empty((len(values), 0)), np.array(values, float).reshape(-1, 1)
+        Schema.of((), Numeric("x")),
+        np.empty((len(values), 0)),
+        np.array(values, float).reshape(-1, 1),
     )
 
 

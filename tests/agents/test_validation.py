@@ -16,7 +16,7 @@ MODELS = [
 
 def points(count, rng):
     return Points(
-        Schema(("Ni", "Fe", "Co", "La")), rng.dirichlet(np.ones(4), count), np.empty((count, 0))
+        Schema.of(("Ni", "Fe", "Co", "La")), rng.dirichlet(np.ones(4), count), np.empty((count, 0))
     )
 
 

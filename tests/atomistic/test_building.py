@@ -76,4 +76,4 @@ def test_pymatgen_cuts_a_slab_from_a_bulk_crystal(tmp_path):
         open_campaign(tmp_path, space=space)
     campaign = open_campaign(tmp_path, space=space | {"miller": [1, 0, 0], "repeat": [2, 2]})
     assert campaign.status()["candidates"] == 2 * 2 * 7 * 2
-    assert campaign.setup.space.schema.conditions["site"] == ("top-Mg", "top-O")
+    assert campaign.setup.space.schema.conditions["site"].levels == ("top-Mg", "top-O")

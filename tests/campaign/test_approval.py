@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from catloop import Campaign
-from catloop.errors import StateError
+from catloop.errors import CatloopError, StateError
 from tests.support import ELEMENTS, earlier, edit, finish_batch, rows, start_batch
 
 
@@ -144,9 +144,9 @@ def test_the_campaign_goes_on_without_an_overdue_result(make):
     assert campaign.ingest(names.assign(y=1.0)).updated == 1
 
 
-def test_results_of_an_unapproved_batch_are_kept_and_block_nothing(make):
+def test_results_of_an_unapproved_batch_are_refused(make):
     campaign = make()
     campaign.step()
-    campaign.ingest(rows(campaign, "proposed")[["sample_id"]].assign(y=1.0))
-    assert list(start_batch(campaign)["cycle"]) == [2] * 4
-    assert sheets(campaign) == ["batch-002.csv"] and campaign.status()["measured"] == 4
+    with pytest.raises(CatloopError, match="proposed"):
+        campaign.ingest(rows(campaign, "proposed")[["sample_id"]].assign(y=1.0))
+    assert campaign.status()["measured"] == 0

@@ -30,7 +30,9 @@ def test_there_are_5568_features_and_column_order_does_not_matter():
     found = []
     for order in ([0, 1, 2], [2, 0, 1]):
         points = Points(
-            Schema(tuple(np.array(["Li", "W", "Pd"])[order])), amounts[:, order], np.empty((20, 0))
+            Schema.of(tuple(np.array(["Li", "W", "Pd"])[order])),
+            amounts[:, order],
+            np.empty((20, 0)),
         )
         library = FeatureLibrary.fit(points, table)
         found.append(library.primary(points, table))

@@ -92,10 +92,9 @@ def test_a_table_keeps_objectives_out_and_pressure_apart_from_phosphorus(tmp_pat
         tmp_path, "id,Ni,P,gas,y\na,1,5,air,0.3\nb,1,5,air,0.4\nc,0.5,2,argon,bad\n", "pool.csv"
     )
     space = space_of(tmp_path, kind="table", file="pool.csv", elements=["Ni"], ignore=["id"])
-    assert (space.schema.components, space.schema.conditions) == (
-        ("Ni",),
-        {"P": None, "gas": ("air", "argon")},
-    )
+    pressure, gas = space.schema.conditions.values()
+    assert space.schema.names == ["Ni", "P", "gas"]
+    assert (pressure.bounds, gas.levels) == ((2, 5), ("air", "argon"))
     assert space.size == 2
     assert Candidate.of({"Ni": 0.5}, {"P": 2, "gas": "argon"}) in space
 

@@ -14,6 +14,7 @@ from catloop.agents.afe.options import AFEOptions
 from catloop.arrays import Floats
 from catloop.chemistry.elements import load_properties
 from catloop.points import Points, Schema
+from catloop.spaces.parameters.numeric import Numeric
 
 
 class AFERegressor(TransformerMixin, RegressorMixin, BaseEstimator):
@@ -114,5 +115,5 @@ class AFERegressor(TransformerMixin, RegressorMixin, BaseEstimator):
             row, column = np.argwhere(amounts < 0)[0]
             raise ValueError(f"Row {row} has a negative amount of {elements[column]}.")
         others = [name for name in names if name not in elements]
-        schema = Schema(tuple(elements), dict.fromkeys(others))
+        schema = Schema.of(tuple(elements), *map(Numeric, others))
         return Points(schema, amounts, X[:, [names.index(name) for name in others]])

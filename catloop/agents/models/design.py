@@ -134,7 +134,7 @@ class Design:
                 "has fewer than 5 materials with descriptors and a value.",
             )
         points = Points(
-            Schema(tuple(components[covered])),
+            Schema.of(tuple(components[covered])),
             points.amounts[usable][:, covered],
             points.conditions[usable],
         )

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from catloop.agents.calibration import errors_of
+from catloop.agents.evaluation.metrics import errors_of
 from catloop.agents.neural.training import Schedule, Trainer
 from catloop.agents.potentials.dual import Dual
 from catloop.agents.potentials.equiformer import EquiformerV2

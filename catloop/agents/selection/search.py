@@ -14,7 +14,8 @@ from catloop.arrays import Bools, Floats
 from catloop.parallel import run_all
 from catloop.points import Points, Schema
 from catloop.progress import track
-from catloop.spaces.space import BLOCK, Space
+from catloop.spaces.counting import BLOCK
+from catloop.spaces.space import Space
 
 CLIMBS, CLIMBERS = 8, 512
 MOST_BOUNDED, MOST_MATERIALS, MOST_SETTINGS = 1_000_000_000, 50_000_000, 500  # for an exact scan
@@ -63,18 +64,18 @@ class Scan:
 
     @property
     def _streams(self) -> bool:
-        return self.space.size <= self.limit and self.space.family.numbered <= MOST_MATERIALS
+        return self.space.size <= self.limit and self.space.materials.scanned <= MOST_MATERIALS
 
     @property
     def _bounds(self) -> bool:
         models = [belief.learner.model for belief in self.rule.situation.beliefs]
-        family = self.space.family
+        family = self.space.materials
         return (
             isinstance(self.rule, Acquisition)
             and all(isinstance(model, Encloses) and model.can_enclose for model in models)
             and not family.schema.conditions
             and self.space.settings_count <= MOST_SETTINGS
-            and family.numbered <= min(MOST_MATERIALS, MOST_BOUNDED // self.space.settings_count)
+            and family.scanned <= min(MOST_MATERIALS, MOST_BOUNDED // self.space.settings_count)
         )
 
     @property
@@ -132,8 +133,8 @@ class Scan:
         return trail
 
     def _scan_with_bounds(self, leaders: Leaders) -> None:
-        settings, patches = self.space.settings().under(self.schema), self.space.family.patches()
-        rounds = -(-self.space.family.patch_count // PATCHES_A_ROUND)
+        settings, patches = self.space.settings().under(self.schema), self.space.materials.patches()
+        rounds = -(-self.space.materials.patch_count // PATCHES_A_ROUND)
 
         def survivors(make_patch: Callable[[], Points]) -> tuple[Points, Floats] | None:
             materials = make_patch().under(self.schema)

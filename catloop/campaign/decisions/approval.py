@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from catloop.campaign.history import History, Role
+from catloop.campaign.history import History
 from catloop.campaign.planning import Planner
 from catloop.campaign.proposal import add_rows, gaps
 from catloop.campaign.setup import Setup
@@ -13,12 +13,12 @@ from catloop.campaign.training import Training
 from catloop.canonical import digest
 from catloop.errors import StateError, suggestion
 from catloop.spaces.candidate import Candidate
-from catloop.store.schema import PENDING, Batch, BatchState, Status
+from catloop.store.schema import Batch
 from catloop.store.snapshot import Sample
+from catloop.store.states import PENDING, UNDISPATCHED, BatchState, Role, Status
 from catloop.store.transaction import NewSample, Transaction
 
 AUTOMATIC = "catloop (automatic)"
-UNDISPATCHED = (BatchState.PROPOSED, BatchState.APPROVED)
 
 
 class Who(NamedTuple):

@@ -6,8 +6,8 @@ from catloop.campaign.decisions.approval import Who, deciding, find_batch, find_
 from catloop.campaign.history import History
 from catloop.campaign.setup import Setup
 from catloop.errors import StateError
-from catloop.store.schema import BatchState, Status
 from catloop.store.snapshot import Sample
+from catloop.store.states import BatchState, Status
 from catloop.store.transaction import Transaction
 
 

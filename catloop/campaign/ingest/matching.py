@@ -12,8 +12,8 @@ from catloop.errors import DataError, shortened
 from catloop.measurement import Measurement
 from catloop.results.entries import Entry, Findings
 from catloop.spaces.candidate import Candidate
-from catloop.store.schema import BatchState, Status
 from catloop.store.snapshot import Sample
+from catloop.store.states import BatchState, Status
 
 Changed = Literal["correction", "replicate"]
 SAY_WHICH = "Say which this is: --changed correction, or --changed replicate."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from catloop.campaign.decisions.approval import Who
-from catloop.campaign.history import History, Role
+from catloop.campaign.history import History
 from catloop.campaign.ingest.matching import SAY_WHICH, Changed, Matcher
 from catloop.campaign.setup import Setup
 from catloop.campaign.views.quality import surprise
@@ -17,8 +17,8 @@ from catloop.results.entries import INFEASIBLE, Entry, Findings
 from catloop.results.files import Source
 from catloop.spaces.candidate import Candidate
 from catloop.spec import Spec
-from catloop.store.schema import Status
 from catloop.store.snapshot import Sample, StoredMeasurement
+from catloop.store.states import Role, Status
 from catloop.store.transaction import NewMeasurement, NewSample, Transaction
 
 WEIGHING_SLACK = 0.02  # of a sample's total, allowed however small the planned amount
@@ -248,7 +248,9 @@ class Plan:
                 "correct", *who, sample.cycle, samples=[number], file=source.name, **was
             )
             transaction.supersede(superseded, decision)
-        transaction.change_each(self.columns)
+        transaction.change_each(
+            (self.history.snapshot.samples[x], self.columns[x]) for x in self.columns
+        )
         transaction.add_measurements(self.measurements, ingest_id=ingest_id)
 
     def report(self) -> IngestReport:

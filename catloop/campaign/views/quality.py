@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from catloop.arrays import Floats
-from catloop.campaign.history import History, Role
+from catloop.campaign.history import History
 from catloop.store.snapshot import Sample
+from catloop.store.states import Role
 
 FALSE_ALARMS = 0.01  # for each of the two tests of drift
 SURPRISING = 5  # standard deviations from the prediction

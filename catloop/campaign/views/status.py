@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from catloop.campaign import proposal
+from catloop.campaign import calculations, proposal
 from catloop.campaign.decisions import approval
 from catloop.campaign.history import History
-from catloop.campaign.views import jobs, quality
+from catloop.campaign.views import quality
 from catloop.errors import counted
 from catloop.measurement import EXACT
 from catloop.results.reader import SUFFIXES
-from catloop.store.schema import Batch, BatchState, Status, now
+from catloop.store.schema import Batch, now
 from catloop.store.snapshot import Sample
+from catloop.store.states import UNDISPATCHED, BatchState, Status
 
 BEST_SHOWN = 5
 
@@ -75,7 +76,7 @@ def summary(history: History, sample: Sample) -> dict[str, Any]:
 
 def batch_view(history: History, batch: Batch) -> dict[str, Any]:
     """What a person sees before deciding. `seen` names exactly these rows."""
-    snapshot, waits = history.snapshot, batch.state in approval.UNDISPATCHED
+    snapshot, waits = history.snapshot, batch.state in UNDISPATCHED
     sent = [x for x in snapshot.by_cycle[batch.cycle] if x.status != Status.REJECTED]
     rows = approval.waiting_rows(history, batch) if waits else sent
     return {
@@ -141,9 +142,7 @@ def _waiting(history: History) -> tuple[str, str]:
     if history.pending and proposal.batch_is_due(history, another=False):
         return "step", "The next step proposes a batch."
     waiting = counted(len(history.pending), "sample") + " wait" + "s" * (len(history.pending) == 1)
-    if history.running and (
-        cause := setup.instrument.standstill(history.orders(history.running), setup.jobs)
-    ):
+    if history.running and (cause := calculations.blocker(history)):
         return "results", f"{waiting}. {cause}"
     if history.pending:
         whom = "results" if setup.instrument.needs_people else "step"
@@ -164,7 +163,7 @@ def status(history: History) -> dict[str, Any]:
     return {
         "campaign": snapshot.code,
         "candidates": history.setup.space.size,
-        "candidates_estimated": not history.setup.space.family.is_counted,
+        "candidates_estimated": not history.setup.space.materials.is_counted,
         "measured": len(history.measured),
         "pending": len(history.pending),
         "failed": len(history.failed),
@@ -176,8 +175,8 @@ def status(history: History) -> dict[str, Any]:
         "banned": sorted(snapshot.banned),
         "overdue": [snapshot.name(sample) for sample in overdue(history)],
         "refused_files": snapshot.refusals,
-        "left_out": list(history.setup.space.family.problems),
-        "jobs": jobs.counts(history.setup),
+        "left_out": list(history.setup.space.materials.left_out),
+        "jobs": calculations.counts(history.setup),
         "drift": quality.drift(history),
         "surprises": quality.surprises(history),
         "noise": {name: quality.noise(history, name) for name in objectives},

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from catloop.chemistry.elements import builtin_elements
+from catloop.chemistry.formula import Components
 from catloop.errors import DataError
-from catloop.results.compositions import Components
 from catloop.tables.table import MISSING, Table, read_table, unguarded
 
 _REQUIRED = ("element", "formula")

@@ -1,33 +1,64 @@
-"""The kinds of [space]: one module each, and the function that builds the one named."""
+"""Build the space that [space] describes. Each `kind` there has one entry in the tables below."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Any
 
-from catloop.spaces.constraints import ConstrainedFamily
-from catloop.spaces.kinds.combinations import CombinationsFamily
-from catloop.spaces.kinds.mixtures import MixturesFamily
-from catloop.spaces.kinds.pool import PoolFamily
-from catloop.spaces.kinds.structures import StructureFamily
-from catloop.spaces.space import Family, Space
+from catloop.spaces.constraints import ConstrainedMaterials
+from catloop.spaces.kinds.structures import structure_materials
+from catloop.spaces.kinds.table import table_materials
+from catloop.spaces.materials import GeneratedMaterials, Materials
+from catloop.spaces.parameters.categorical import Categorical
+from catloop.spaces.parameters.mixture import Mixture
+from catloop.spaces.parameters.numeric import Numeric
+from catloop.spaces.parameters.parameter import Condition
+from catloop.spaces.parameters.slots import Slots
+from catloop.spaces.space import Space
 from catloop.spec import Spec
-from catloop.spec.space import Combinations, Mixtures
-from catloop.spec.structures import FromStructures
+from catloop.spec.conditions import ConditionSettings, NameList, NumberList, NumberRange
+
+# For each way to write an entry of [space.conditions], the parameter that it declares.
+CONDITION_KINDS: dict[type[ConditionSettings], type[Condition]] = {
+    NameList: Categorical,
+    NumberList: Numeric,
+    NumberRange: Numeric,
+}
+
+
+def _combinations(spec: Spec, folder: Path, banned: frozenset[str]) -> Materials:
+    given: Any = spec.space
+    return GeneratedMaterials(Slots(given.elements, given.basis, banned, given.slots, given.amount))
+
+
+def _mixtures(spec: Spec, folder: Path, banned: frozenset[str]) -> Materials:
+    given: Any = spec.space
+    fewest, most = given.components
+    return GeneratedMaterials(
+        Mixture(given.elements, given.basis, banned, given.shares, fewest, most)
+    )
+
+
+# For each kind of space, what builds its materials from the settings, the folder and the bans.
+SPACE_KINDS: dict[str, Callable[[Spec, Path, frozenset[str]], Materials]] = {
+    "combinations": _combinations,
+    "mixtures": _mixtures,
+    "table": table_materials,
+    "structures": structure_materials,
+    "substitutions": structure_materials,
+    "adsorption": structure_materials,
+}
 
 
 def build_space(spec: Spec, folder: Path, banned: Collection[str] = ()) -> Space:
-    """Banned elements keep their columns, but no candidate holds them."""
+    """Build the campaign's space. `banned` adds elements that no candidate may hold."""
     given = spec.space
-    if isinstance(given, FromStructures):
-        return Space(StructureFamily(given, folder, banned), {})
-    banned = {*banned, *(given.constraints.ban if given.constraints else ())}
-    allowed = [i for i, name in enumerate(given.elements) if name not in banned]
-    family: Family
-    if isinstance(given, Combinations):
-        family = CombinationsFamily(given, allowed)
-    elif isinstance(given, Mixtures):
-        family = MixturesFamily(given, allowed)
-    else:
-        family = PoolFamily(given, allowed, folder, spec.objectives)
-    if given.constraints and set(given.constraints.elements) - set(given.constraints.ban):
-        family = ConstrainedFamily(family, given.constraints)
-    return Space(family, given.conditions)
+    constraints = given.constraints
+    all_banned = frozenset([*banned, *(constraints.ban if constraints else ())])
+    materials = SPACE_KINDS[given.kind](spec, folder, all_banned)
+    if constraints and constraints.does_more_than_ban:
+        materials = ConstrainedMaterials(materials, constraints)
+    conditions = [
+        CONDITION_KINDS[type(settings)].declared(name, settings)
+        for name, settings in given.conditions.items()
+    ]
+    return Space(materials, conditions)

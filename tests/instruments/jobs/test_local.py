@@ -32,7 +32,7 @@ def test_an_adsorption_energy_is_three_jobs_that_share_their_references(tmp_path
     campaign = surface_campaign(tmp_path, {"metals": ["Pt", "Au"]}, fmax=0.005)
     finish(campaign)
     assert states(campaign) == ["done"] * 8  # four covered, two bare and two free
-    covered = next(x for x in campaign.setup.space.family.take(np.arange(4)).structures())
+    covered = next(x for x in campaign.setup.space.materials.take(np.arange(4)).structures())
     bare, free = covered.part(covered.roles < 2), Structure.of([7], [0, 0, 0])
     expected = relaxed_energy(covered) - relaxed_energy(bare) - relaxed_energy(free)
     found = campaign.samples().set_index("structure")["binding"]

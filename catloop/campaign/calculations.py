@@ -1,4 +1,4 @@
-"""A campaign's jobs and their frames, as people and models read them."""
+"""A campaign's jobs and their frames, for the step, for people and for models."""
 
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -8,8 +8,28 @@ from catloop.atomistic.packing import unpack_frames
 from catloop.atomistic.structure import Frame
 from catloop.campaign.history import History
 from catloop.campaign.setup import Setup
+from catloop.instruments.instrument import Order, Outcome, Progress
 from catloop.jobs import Attempt, Ending
-from catloop.store.schema import Status
+from catloop.store.jobs import SampleJobs
+from catloop.store.snapshot import Sample
+from catloop.store.states import Status
+
+
+def advance(history: History, poll: bool) -> Progress:
+    """Look after the jobs of all running samples. Without `poll`, only submit."""
+    setup = history.setup
+    return setup.instrument.work(history.orders(history.running), setup.jobs, poll)
+
+
+def outcome_of(setup: Setup, sample: Sample, order: Order) -> Outcome | None:
+    """Ask the instrument for a running sample's outcome. None means that it is still to come."""
+    return setup.instrument.collect(order, SampleJobs(setup.store, sample.id))
+
+
+def blocker(history: History) -> str | None:
+    """Say what a person must do before the running samples' jobs can go on, if anything."""
+    setup = history.setup
+    return setup.instrument.standstill(history.orders(history.running), setup.jobs)
 
 
 def _state(attempt: Attempt) -> str:

@@ -1,7 +1,7 @@
-"""Compositions written as names or formulas, and the bases on which amounts are given."""
+"""Compositions written as names or formulas."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from catloop.chemistry.elements import builtin_elements
 from catloop.errors import suggestion
@@ -9,6 +9,8 @@ from catloop.tables.table import MISSING
 
 BLANK = (MISSING | {"blank", "empty", "0"}) - {"na"}  # which is sodium
 MOST_NESTING = 4
+
+Term = tuple[str, float | None]  # a component, and its amount if one is written
 
 _SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉,", "0123456789.")
 _BETWEEN_PARTS = re.compile(r"[\s\-‐‑‒–—−+_/;]+|,(?!\d)")
@@ -41,9 +43,9 @@ class Components:
             raise ValueError(f'"{text}" is not an element.{suggestion(text, self.known)}')
         return name
 
-    def terms(self, text: str, leave_out: Collection[str]) -> list[tuple[str, float | None]]:
+    def terms(self, text: str, leave_out: Collection[str]) -> list[Term]:
         """Split Li-Mg-Zr, PdRh or Cu0.17Ce0.83 into components, each with its amount if given."""
-        terms: list[tuple[str, float | None]] = []
+        terms: list[Term] = []
         if text.casefold() in BLANK:
             return terms
         if "/" in text and text.rpartition("/")[2].strip() not in leave_out:
@@ -64,24 +66,3 @@ class Components:
             else:
                 terms += [(name, float(amount) if amount else None) for name, amount in found]
         return [(name, amount) for name, amount in terms if name not in leave_out]
-
-
-def converted(amounts: Mapping[str, float], basis: str, wanted: str | None) -> dict[str, float]:
-    """Express amounts on the space's basis. A wt% is of the whole catalyst, support included."""
-    if basis == wanted or not any(amounts.values()):
-        return dict(amounts)
-    if wanted is None:
-        raise ValueError(f"amounts in {basis} cannot be converted until [space] basis is set.")
-    moles = dict(amounts)
-    if basis == "wt%":
-        table = builtin_elements()
-        masses = table.rows(list(amounts))[:, table.properties.index("atomic_weight")].tolist()
-        moles = {name: amounts[name] / mass for name, mass in zip(amounts, masses, strict=True)}
-    if wanted == "mole fraction":
-        return {name: mole / sum(moles.values()) for name, mole in moles.items()}
-    if basis != "wt%":
-        raise ValueError(f"amounts in {basis} do not say how many mmol a gram of support holds.")
-    support = 100 - sum(amounts.values())
-    if support <= 0:
-        raise ValueError("the amounts sum to 100 wt% or more, which leaves no support.")
-    return {name: 1000 * mole / support for name, mole in moles.items()}

@@ -1,13 +1,26 @@
 """Number the ways to choose some of many things, so that no list of them is needed."""
 
 import math
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
 from catloop.arrays import Floats, Ints
 
+BLOCK = 8192  # candidates that are built and scored at a time
 _LARGEST = np.iinfo(np.int64).max
+
+
+def blocks_needed(count: int, size: int = BLOCK) -> int:
+    """Divide and round up, in whole numbers, since a count may be too large for a float."""
+    return (count + size - 1) // size
+
+
+def numbers_in_blocks(start: int, stop: int, size: int = BLOCK) -> Iterator[Ints]:
+    """Yield the numbers from `start` up to `stop`, in arrays of at most `size`."""
+    for first in range(start, stop, size):
+        yield np.arange(first, min(first + size, stop))
 
 
 @cache
@@ -16,7 +29,7 @@ def _binomials(among: int, chosen: int) -> Ints:
 
 
 def numbered_choices(numbers: Ints, among: int, chosen: int) -> Ints:
-    """One row for each number below C(among, chosen): that choice, in rising order."""
+    """Return the choice behind each number below C(among, chosen), shape (rows, chosen)."""
     choices = np.empty((len(numbers), chosen), dtype=np.int64)
     for place in range(chosen, 0, -1):
         skipped = _binomials(among, place)
@@ -26,7 +39,7 @@ def numbered_choices(numbers: Ints, among: int, chosen: int) -> Ints:
 
 
 def random_choices(count: int, among: int, chosen: int, rng: np.random.Generator) -> Ints:
-    """Uniform choices by Floyd's method, which works where their number overflows."""
+    """Draw uniform choices, shape (count, chosen), by Floyd's method, which cannot overflow."""
     choices = np.empty((count, chosen), dtype=np.int64)
     for place, top in enumerate(range(among - chosen, among)):
         drawn = rng.integers(top + 1, size=count)
@@ -35,5 +48,5 @@ def random_choices(count: int, among: int, chosen: int, rng: np.random.Generator
 
 
 def one_of_each_row(weights: Floats | Ints, rng: np.random.Generator) -> Ints:
-    """A random column of each row, among those with a positive weight."""
+    """Pick a random column of each row, among those with a positive weight."""
     return np.asarray(np.argmax((weights > 0) * (1 + rng.random(weights.shape)), axis=1))

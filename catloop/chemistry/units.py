@@ -1,0 +1,97 @@
+"""Convert between units as chemists write them, with Pint."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+# Shares of different things are different quantities, though each is written with a % sign.
+_DEFINITIONS = (
+    "weight_percent = [weight_share]",
+    "mole_percent = [mole_share]",
+    "volume_percent = [volume_share]",
+    "sccm = mL / min",
+)
+_SPELLINGS = {
+    r"\b(wt|mass)\.?\s*-?%|%\s*\(?(w/w|wt)\)?": "weight_percent",
+    r"\b(mol|at)\.?\s*-?%": "mole_percent",
+    r"\bvol\.?\s*-?%|%\s*\(?v/v\)?": "volume_percent",
+    r"%": " percent",
+    r"(°|\bo|\bdeg\.?)\s*C\b|^C$": "degC",  # alone, C is never a coulomb in a lab's table
+    r"(?<=g)[ _-]?\(?cat(alyst)?\b\)?": "",  # gcat is a gram
+    r"(?<=[A-Za-zμ)])\s*\^?\(?(-\d)\)?": r"^\1",  # g-1
+    r"(?<=[A-Za-z])(\d)\b": r"^\1",  # cm2
+    r"[·⋅•]|(?<=[A-Za-z\d])\.(?=[A-Za-zμ])": " ",
+}
+LONGEST_UNIT = 60  # characters
+
+
+class UnitError(ValueError):
+    """A unit is not known, or does not measure the same thing as the one wanted."""
+
+
+class Conversion(NamedTuple):
+    """From one unit to another. A difference, such as an error bar, takes the `factor` alone."""
+
+    factor: float = 1.0
+    offset: float = 0.0
+
+    def __call__(self, value: float) -> float:
+        if self == (1.0, 0.0):
+            return value
+        return float(f"{value * self.factor + self.offset:.12g}")  # 973.15 K is 700 °C exactly
+
+
+def _tidy(unit: str) -> str:
+    text = unicodedata.normalize("NFKC", unit.replace("º", "°")).replace("−", "-")
+    return " ".join(text.split())
+
+
+@cache
+def _registry() -> Any:
+    import pint  # takes half a second, so it waits until two units differ
+
+    registry: Any = pint.UnitRegistry()
+    for definition in _DEFINITIONS:
+        registry.define(definition)
+    return registry
+
+
+@lru_cache(maxsize=1024)
+def _parsed(unit: str) -> Any:
+    text = _tidy(unit)
+    for spelling, meaning in _SPELLINGS.items():
+        text = re.sub(spelling, meaning, text)
+    # Pint evaluates powers, so a tower of them, or a long one, would never return.
+    is_plain = len(unit) <= LONGEST_UNIT and not re.search(r"\d\d|\d\W*(\^|\*\*)", text)
+    try:
+        if is_plain and text.strip():
+            return _registry().parse_units(text)
+    except Exception:  # Pint raises whatever its tokenizer and parser do
+        pass
+    raise UnitError(f'"{unit}" is not a unit that catloop knows.')
+
+
+def is_unit(text: str) -> bool:
+    """Say whether the text can be read as a unit."""
+    try:
+        _parsed(text)
+    except UnitError:
+        return False
+    return True
+
+
+@lru_cache(maxsize=1024)
+def conversion(unit: str, wanted: str) -> Conversion:
+    """Return what turns a value in `unit` into one in `wanted`, or raise UnitError.
+
+    Units that are spelled alike need no conversion, even if they are not known. Letter case counts,
+    since mPa is not MPa.
+    """
+    if _tidy(unit).replace(" ", "") == _tidy(wanted).replace(" ", ""):
+        return Conversion()
+    source, target = _parsed(unit), _parsed(wanted)
+    if source.dimensionality != target.dimensionality:
+        raise UnitError(f"{unit} cannot be converted to {wanted}.")
+    zero, one = (_registry().Quantity(value, source).to(target).magnitude for value in (0.0, 1.0))
+    return Conversion(float(f"{one - zero:.12g}"), float(f"{zero:.12g}"))
