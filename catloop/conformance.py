@@ -12,13 +12,12 @@ import tomlkit
 from catloop.agents.model import Embeds, HoldsOut, Model, restored, saved
 from catloop.arrays import Floats
 from catloop.atomistic.structure import ADSORBATE, METAL, NUMBERS, Structure
-from catloop.campaign import Campaign
+from catloop.campaign import Campaign, calculations
 from catloop.instruments.instrument import Shipment
 from catloop.points import Points, Schema
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.parameters.categorical import Categorical
 from catloop.spaces.parameters.numeric import Numeric
-from catloop.store.jobs import SampleJobs
 
 
 def _require(holds: object, promise: str) -> None:
@@ -127,7 +126,11 @@ def check_model(kind: type[Model], **options: Any) -> None:
 def check_instrument(
     folder: Path, instrument: Mapping[str, Any], space: Mapping[str, Any] | None = None
 ) -> None:
-    """Run a batch with this [instrument] and an objective y, by default of Cu-Ag-Au mixtures."""
+    """Run one batch in `folder`, and raise an AssertionError that names any broken promise.
+
+    `instrument` and `space` are those tables of campaign.toml. The objective is called y, and the
+    space is by default of Cu-Ag-Au mixtures.
+    """
     settings = {
         "objectives": {"y": {"goal": "max"}},
         "space": space or {"kind": "mixtures", "elements": ["Cu", "Ag", "Au"], "step": 0.25},
@@ -137,37 +140,38 @@ def check_instrument(
     (folder / "campaign.toml").write_text(tomlkit.dumps(settings), encoding="utf-8")
     campaign = Campaign.open(folder)
     campaign.step()
-    history, device = campaign.history(), campaign.setup.instrument
-    _require(
-        [x.status for x in history.pending] == ["running"] * 3, "a plain batch can be dispatched"
-    )
-    _require(
-        device.settings_hash == Campaign.open(folder).setup.instrument.settings_hash,
-        "equal settings hash alike",
-    )
+    history = campaign.history()
+    setup = history.setup
+    statuses = [sample.status for sample in history.pending]
+    _require(statuses == ["running"] * 3, "a plain batch can be dispatched")
+    reopened = Campaign.open(folder).setup.instrument
+    _require(setup.instrument.settings_hash == reopened.settings_hash, "equal settings hash alike")
 
-    def files() -> dict[Path, bytes]:
-        return {
-            x: x.read_bytes()
-            for x in folder.rglob("*")
-            if x.is_file() and x.suffix not in (".db", ".lock")
-        }
+    shipment = Shipment.of(campaign.code, 1, history.orders(history.pending))
+    files_before = _files_in(folder)
+    setup.instrument.dispatch(shipment)
+    _require(_files_in(folder) == files_before, "dispatching again changes nothing")
 
-    written, shipment = files(), Shipment.of(campaign.code, 1, history.orders(history.pending))
-    device.dispatch(shipment)
-    _require(files() == written, "dispatching again changes nothing")
     jobs_before = campaign.jobs()
-    device.work(shipment.orders, campaign.setup.jobs, ask=False)
-    _require(campaign.jobs() == jobs_before, "working again submits nothing twice")
+    calculations.advance(history, poll=False)
+    _require(campaign.jobs() == jobs_before, "advancing again submits nothing twice")
+
     for sample, order in zip(history.pending, shipment.orders, strict=True):
-        jobs = SampleJobs(campaign.setup.store, sample.id)
-        if outcome := device.collect(order, jobs):
-            _require(
-                bool(outcome.failure) != bool(outcome.values), "an outcome has values or a failure"
-            )
+        if outcome := calculations.outcome_of(setup, sample, order):
+            has_values = bool(outcome.values)
+            _require(has_values != bool(outcome.failure), "an outcome has values or a failure")
             _require("y" in outcome.values or outcome.failure, "values are named after objectives")
-            _require(
-                device.collect(order, jobs) == outcome, "collecting again gives the same outcome"
-            )
-    device.recall(shipment)
-    device.recall(shipment)
+            again = calculations.outcome_of(setup, sample, order)
+            _require(again == outcome, "collecting again gives the same outcome")
+
+    for _ in range(2):  # a recall that was cut short is repeated
+        setup.instrument.recall(shipment)
+
+
+def _files_in(folder: Path) -> dict[Path, bytes]:
+    """Read every file but the store and locks."""
+    return {
+        path: path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and path.suffix not in (".db", ".lock")
+    }

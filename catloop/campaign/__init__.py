@@ -184,7 +184,7 @@ class Campaign:
         report.events.insert(0, f"Cancelled {counted(count, 'sample')}.")
         return report
 
-    def jobs(self) -> list[dict[str, Any]]:
+    def jobs(self) -> list[calculations.JobRow]:
         """One entry for each attempt at a job, and for each job that waits for its first."""
         return calculations.listing(self.setup)
 

@@ -9,7 +9,7 @@ from catloop.atomistic.files import structure_files
 from catloop.campaign.setup import INBOX, Setup
 from catloop.chemistry.materials_project import CACHE
 from catloop.errors import StateError
-from catloop.instruments.instrument import OUTBOX
+from catloop.instruments.capabilities import OUTBOX
 from catloop.spec import FILE_NAME
 
 

@@ -1,96 +1,167 @@
-"""A campaign's jobs and their frames, for the step, for people and for models."""
+"""The campaign's only contact with jobs and their frames: for the step, for people, for models."""
 
+import math
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, cast
 
 from catloop.atomistic.packing import unpack_frames
 from catloop.atomistic.structure import Frame
 from catloop.campaign.history import History
 from catloop.campaign.setup import Setup
-from catloop.instruments.instrument import Order, Outcome, Progress
-from catloop.jobs import Attempt, Ending
-from catloop.store.jobs import SampleJobs
+from catloop.dft.endings import Ending
+from catloop.instruments.capabilities import Progress, QueuesJobs
+from catloop.instruments.in_step import InStepJobs
+from catloop.instruments.instrument import Order, Outcome
+from catloop.instruments.jobs.results import JobResult
+from catloop.store.job_book import Attempt, Job, JobBook
 from catloop.store.snapshot import Sample
 from catloop.store.states import Status
 
 
+class JobRow(TypedDict):
+    """One attempt at a job, or a job that has had none yet."""
+
+    job: str  # its label
+    state: str  # an `Ending`, "submitted", "being submitted" or "not submitted"
+    folder: str | None  # under jobs/
+    scheduler_id: str | None
+    core_hours: float | None  # known once the attempt has ended
+    detail: str
+    samples: list[str]  # the IDs of those that need the job
+    result: JobResult | None  # only beside the attempt that gave it
+
+
+class JobCounts(TypedDict, total=False):
+    """Totals over all attempts. It is empty for a campaign that has made none."""
+
+    attempts: dict[str, int]  # by state, as in `JobRow`
+    core_hours: float  # of the attempts that have ended
+
+
+def _queue_of(setup: Setup) -> QueuesJobs | None:
+    return setup.instrument if isinstance(setup.instrument, QueuesJobs) else None
+
+
+def _jobs(setup: Setup) -> list[Job]:
+    return list(JobBook(setup.store).queued_jobs().values())
+
+
 def advance(history: History, poll: bool) -> Progress:
     """Look after the jobs of all running samples. Without `poll`, only submit."""
-    setup = history.setup
-    return setup.instrument.work(history.orders(history.running), setup.jobs, poll)
+    if not (queue := _queue_of(history.setup)):
+        return Progress()
+    return queue.advance(history.orders(history.running), JobBook(history.setup.store), poll=poll)
+
+
+def poll_only(history: History) -> Progress:
+    """Record the jobs that have ended, for `outcome_of` to see. Submit and stop nothing."""
+    if not (queue := _queue_of(history.setup)):
+        return Progress()
+    return queue.poll(history.orders(history.running), JobBook(history.setup.store))
 
 
 def outcome_of(setup: Setup, sample: Sample, order: Order) -> Outcome | None:
-    """Ask the instrument for a running sample's outcome. None means that it is still to come."""
-    return setup.instrument.collect(order, SampleJobs(setup.store, sample.id))
+    """Ask the instrument for a running sample's outcome. None means that it is still to come.
+
+    Queued jobs count as of the last `advance` or `poll_only` with this same `setup`.
+    """
+    return setup.instrument.collect(order, InStepJobs(JobBook(setup.store), order.sample_id))
 
 
 def blocker(history: History) -> str | None:
     """Say what a person must do before the running samples' jobs can go on, if anything."""
-    setup = history.setup
-    return setup.instrument.standstill(history.orders(history.running), setup.jobs)
+    if not (queue := _queue_of(history.setup)):
+        return None
+    return queue.blocker(history.orders(history.running), JobBook(history.setup.store))
 
 
-def _state(attempt: Attempt) -> str:
-    return attempt.outcome or ("submitted" if attempt.scheduler_id else "being submitted")
+def listing(setup: Setup) -> list[JobRow]:
+    """List all attempts in the order in which they began, and then the jobs that have none."""
+    numbered: list[tuple[float, JobRow]] = []
+    for job in _jobs(setup):
+        numbered += [(attempt.id, _row(job, attempt)) for attempt in job.attempts]
+        if not job.attempts:
+            numbered.append((math.inf, _row(job, None)))
+    return [row for _, row in sorted(numbered, key=lambda pair: pair[0])]
 
 
-def listing(setup: Setup) -> list[dict[str, Any]]:
-    rows = [
-        (attempt, job)
-        for job in setup.jobs.load().values()
-        for attempt in [*job.attempts, None][: len(job.attempts) or 1]
-    ]
-    return [
-        {
-            "job": job.label,
-            "state": _state(attempt) if attempt else "not submitted",
-            "folder": attempt and attempt.name,
-            "scheduler_id": attempt and attempt.scheduler_id,
-            "core_hours": attempt.core_hours if attempt and attempt.outcome else None,
-            "detail": attempt.detail if attempt else "",
-            "samples": sorted(job.samples),
-            "result": job.result if attempt and attempt.outcome == Ending.DONE else None,
-        }
-        for attempt, job in sorted(rows, key=lambda row: row[0].id if row[0] else float("inf"))
-    ]
+def _row(job: Job, attempt: Attempt | None) -> JobRow:
+    is_done = attempt is not None and attempt.outcome == Ending.DONE
+    return JobRow(
+        job=job.label,
+        state=_state(attempt),
+        folder=attempt.name if attempt else None,
+        scheduler_id=attempt.scheduler_id if attempt else None,
+        core_hours=attempt.core_hours if attempt and attempt.outcome else None,
+        detail=attempt.detail if attempt else "",
+        samples=sorted(job.samples),
+        result=cast(JobResult, job.result) if is_done else None,
+    )
 
 
-def counts(setup: Setup) -> dict[str, Any]:
-    """Empty for a campaign that has no jobs."""
-    attempts = [x for job in setup.jobs.load().values() for x in job.attempts]
-    spent = {"core_hours": sum(x.core_hours for x in attempts if x.outcome)}
-    return {"attempts": dict(Counter(map(_state, attempts)))} | spent if attempts else {}
+def _state(attempt: Attempt | None) -> str:
+    if attempt is None:
+        return "not submitted"
+    if attempt.outcome:
+        return attempt.outcome.value
+    return "submitted" if attempt.scheduler_id else "being submitted"
+
+
+def counts(setup: Setup) -> JobCounts:
+    """Count the attempts in each state, and the core-hours that they have used."""
+    attempts = [attempt for job in _jobs(setup) for attempt in job.attempts]
+    if not attempts:
+        return JobCounts()
+    return JobCounts(
+        attempts=dict(Counter(map(_state, attempts))),
+        core_hours=sum(attempt.core_hours for attempt in attempts if attempt.outcome),
+    )
 
 
 def preview(history: History) -> dict[str, dict[str, str]]:
-    found = history.setup.instrument.preview(history.orders(history.pending), history.setup.jobs)
+    """Give the text of each file that the open batches would submit next, by folder and name."""
+    if not (queue := _queue_of(history.setup)):
+        return {}
+    folders = queue.preview(history.orders(history.pending), JobBook(history.setup.store))
     return {
-        folder: {
-            x: f"(a copy of {text})" if isinstance(text, Path) else text
-            for x, text in files.items()
-        }
-        for folder, files in found.items()
+        folder: {name: _shown(content) for name, content in files.items()}
+        for folder, files in folders.items()
     }
 
 
+def _shown(content: str | Path) -> str:
+    return f"(a copy of {content})" if isinstance(content, Path) else content
+
+
+def _frame_files_of(job: Job) -> list[str]:
+    return [attempt.frames_hash for attempt in job.attempts if attempt.frames_hash]
+
+
+def read_frame_file(setup: Setup, file_hash: str) -> list[Frame]:
+    """Load the frames of one of the files that `frame_files` names."""
+    return unpack_frames(JobBook(setup.store).file(file_hash))
+
+
 def all_frames(setup: Setup) -> list[Frame]:
-    names = [x.frames_hash for job in setup.jobs.load().values() for x in job.attempts]
-    return [frame for name in filter(None, names) for frame in unpack_frames(setup.jobs.file(name))]
+    """Load the converged frames of every attempt, whatever its settings and its ending."""
+    hashes = [file_hash for job in _jobs(setup) for file_hash in _frame_files_of(job)]
+    return [frame for file_hash in hashes for frame in read_frame_file(setup, file_hash)]
 
 
 def frame_files(history: History) -> dict[str, list[str]]:
-    """The stored frames of each measured candidate, and under "" those of all other jobs.
+    """Name the stored frames of each measured candidate, and under "" those of all other jobs.
 
     Frames of other settings, of a check at another cutoff, or of a retracted sample are left out.
     """
+    if not (queue := _queue_of(history.setup)):
+        return {}
     files: dict[str, list[str]] = defaultdict(list)
-    for job in history.setup.jobs.load().values():
-        samples = [x for x in map(history.snapshot.find, job.samples) if x]
-        owners = {x.actual_id for x in samples if x.status == Status.MEASURED}
-        is_retracted = all(x.status == Status.RETRACTED for x in samples)
-        if history.setup.instrument.is_comparable(job) and not is_retracted:
-            for owner in owners or [""]:
-                files[owner] += [x.frames_hash for x in job.attempts if x.frames_hash]
+    for job in queue.comparable_jobs(JobBook(history.setup.store)):
+        samples = [sample for sample in map(history.snapshot.find, job.samples) if sample]
+        if all(sample.status == Status.RETRACTED for sample in samples):
+            continue
+        measured = {sample.actual_id for sample in samples if sample.status == Status.MEASURED}
+        for candidate_id in measured or [""]:
+            files[candidate_id] += _frame_files_of(job)
     return dict(files)

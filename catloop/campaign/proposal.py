@@ -6,6 +6,7 @@ from catloop.campaign.history import History
 from catloop.campaign.planning import Planner
 from catloop.campaign.training import Models, agreement
 from catloop.errors import counted
+from catloop.instruments.capabilities import positions_of
 from catloop.store.schema import Batch
 from catloop.store.states import BatchState, Role, Status
 from catloop.store.transaction import NewSample, Transaction
@@ -105,7 +106,7 @@ def add_rows(
 ) -> None:
     """Positions are shuffled, so that an effect of place is not taken for one of chemistry."""
     held = {x.position for x in now.snapshot.by_cycle[batch.cycle] if x.status != Status.REJECTED}
-    free = [position for position in now.setup.instrument.positions() if position not in held]
+    free = [position for position in positions_of(now.setup.instrument) if position not in held]
     order = np.random.default_rng([now.setup.spec.seed, batch.cycle]).permutation(len(rows))
     for index, position in zip(order, free, strict=False):
         rows[index].position = position

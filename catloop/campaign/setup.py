@@ -10,13 +10,13 @@ from typing import Any
 from catloop.agents.goals import Goal
 from catloop.campaign.plugins import Agent, load_agent, load_instrument
 from catloop.campaign.references import check_batch_settings
-from catloop.instruments.instrument import OUTBOX, Instrument, Lab
+from catloop.instruments.capabilities import OUTBOX
+from catloop.instruments.instrument import Instrument, Lab
 from catloop.results.reader import check_names
 from catloop.spaces.kinds import build_space
 from catloop.spaces.space import Space
 from catloop.spec import Spec, load_spec
 from catloop.store import Store
-from catloop.store.jobs import StoredJobs
 from catloop.store.transaction import Transaction, file_hash
 
 INBOX = "inbox"
@@ -51,10 +51,6 @@ class Setup:
         return {
             x: Goal(self.spec.objectives[x].goal, self.spec.objectives[x].limits) for x in names
         }
-
-    @property
-    def jobs(self) -> StoredJobs:
-        return StoredJobs(self.store)
 
     def without(self, banned: set[str]) -> Space:
         return build_space(self.spec, self.folder, banned) if banned else self.space

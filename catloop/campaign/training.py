@@ -10,9 +10,8 @@ import numpy as np
 from catloop.agents.learner import Learner, Task
 from catloop.agents.model import Arrays, Blends, Model, Studies
 from catloop.arrays import Floats, Ints, under, within
-from catloop.atomistic.packing import unpack_frames
 from catloop.atomistic.structure import Frame
-from catloop.campaign.calculations import frame_files
+from catloop.campaign.calculations import frame_files, read_frame_file
 from catloop.campaign.history import History
 from catloop.campaign.plugins import Recipe
 from catloop.campaign.setup import Setup
@@ -72,7 +71,7 @@ class Training:
 
     @cached_property
     def frames(self) -> dict[str, list[Frame]]:
-        read = cache(lambda name: unpack_frames(self.history.setup.jobs.file(name)))
+        read = cache(lambda name: read_frame_file(self.history.setup, name))
         return {
             key: [x for name in names for x in read(name)]
             for key, names in self._frame_files.items()

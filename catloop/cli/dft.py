@@ -50,8 +50,20 @@ def jobs(
     elif as_json:
         console.show_json(campaign.jobs())
     else:
-        keys = ("folder", "job", "state", "scheduler_id", "core_hours", "detail")
-        rows = [[number(row[key]) for key in keys] for row in campaign.jobs()]
+        rows = [
+            [
+                number(x)
+                for x in (
+                    row["folder"],
+                    row["job"],
+                    row["state"],
+                    row["scheduler_id"],
+                    row["core_hours"],
+                    row["detail"],
+                )
+            ]
+            for row in campaign.jobs()
+        ]
         header = ["Folder", "Job", "State", "ID", "Core-hours", "Detail"]
         console.show_table(TextTable("Jobs", header, rows))
 

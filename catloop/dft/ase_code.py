@@ -14,8 +14,8 @@ import numpy as np
 
 from catloop.atomistic.structure import Frame
 from catloop.dft.code import Calculation, Code, Earlier, Files, lowest_multiplicity
+from catloop.dft.endings import Ending
 from catloop.dft.output import Output
-from catloop.jobs import Ending
 
 _join = subprocess.list2cmdline if os.name == "nt" else shlex.join
 
@@ -29,6 +29,7 @@ class ASESettings:
 
 
 class ASE(Code):
+    stored_name = "ASE"
     output_name, program = "steps.jsonl", _join([sys.executable, "-m", "catloop.dft.ase_job"])
     uses_mpi = False
 

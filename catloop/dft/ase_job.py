@@ -13,7 +13,7 @@ from catloop.atomistic.conversion import to_atoms
 from catloop.atomistic.structure import SUPPORT, Structure
 from catloop.dft.ase_code import ASE
 from catloop.dft.calculators import calculator_named
-from catloop.jobs import Ending
+from catloop.dft.endings import Ending
 
 MOST_ATOMS_FOR_BFGS = 300
 

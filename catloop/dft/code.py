@@ -11,8 +11,8 @@ import numpy as np
 from catloop.arrays import Floats
 from catloop.atomistic.structure import Structure
 from catloop.canonical import digest
+from catloop.dft.endings import Ending
 from catloop.dft.output import Output
-from catloop.jobs import Ending
 
 Task = Literal["relax", "single", "gap", "hse06", "check"]  # a check is at a higher cutoff
 Files = dict[str, str | Path]  # by name: its text, or a file to copy
@@ -95,6 +95,12 @@ class Code(ABC):
     program: ClassVar[str]
     uses_mpi: ClassVar[bool] = True
     relaxes_cell = False
+    stored_name: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "stored_name" not in vars(cls):
+            cls.stored_name = cls.__name__
 
     def __init__(self, options: Any, folder: Path) -> None:
         self.options, self.folder = options, folder

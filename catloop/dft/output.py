@@ -10,7 +10,7 @@ import numpy as np
 
 from catloop.arrays import Floats
 from catloop.atomistic.structure import Frame, Structure
-from catloop.jobs import Ending
+from catloop.dft.endings import Ending
 
 LONGEST_LINE = 10_000
 CUT_OFF = "the output is cut off before the run's end"

@@ -10,11 +10,11 @@ from catloop.atomistic.files import format_of, read_structures, structure_files
 from catloop.atomistic.frames import frames_in
 from catloop.atomistic.structure import Frame
 from catloop.dft.cp2k.output import read_cp2k
+from catloop.dft.endings import Ending
 from catloop.dft.output import Output, opened
 from catloop.dft.vasp.outcar import read_outcar
 from catloop.dft.vasp.vasprun import read_vasprun
 from catloop.errors import DataError
-from catloop.jobs import Ending
 from catloop.progress import track
 
 HEAD = 65_536

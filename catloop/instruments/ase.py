@@ -1,7 +1,7 @@
 """Compute each composition as an fcc alloy with an ASE calculator. Structures become jobs."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -40,7 +40,13 @@ class ASEInstrument(Instrument):
 
     @property
     def settings_hash(self) -> str:
-        return digest(asdict(self.options) | {"steps": None})
+        return digest(
+            {
+                x: getattr(self.options, x)
+                for x in ("calculator", "settings", "property", "adsorbate", "relative_to", "fmax")
+            }
+            | {"steps": None}
+        )
 
     def _alloys(self) -> "Alloys":
         from catloop.instruments.alloys import Alloys  # imports ASE

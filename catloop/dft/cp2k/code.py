@@ -11,9 +11,9 @@ from catloop.atomistic.structure import ADSORBATE, PROTON_HEIGHT, SYMBOLS, Struc
 from catloop.dft.code import Box, Calculation, Code, Earlier, Files, lowest_multiplicity
 from catloop.dft.cp2k.input import Section, as_text, as_word, merge
 from catloop.dft.cp2k.output import BOHR, HARTREE, read_cp2k, short_axes
+from catloop.dft.endings import Ending
 from catloop.dft.output import Output
 from catloop.errors import SpecError
-from catloop.jobs import Ending
 from catloop.tables.sheets import decoded, read_bytes
 
 FLOOR = 3.0  # Å under the lowest atom
@@ -43,6 +43,7 @@ class CP2KSettings:
 
 
 class CP2K(Code):
+    stored_name = "CP2K"
     output_name, program = "job.out", "cp2k.psmp"
 
     def physics(self) -> dict[str, Any]:

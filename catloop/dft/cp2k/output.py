@@ -11,8 +11,8 @@ import numpy as np
 from catloop.arrays import Bools, Floats
 from catloop.atomistic.structure import Frame, Structure
 from catloop.dft.cp2k.log import Evaluation, Run, follow
+from catloop.dft.endings import Ending
 from catloop.dft.output import CUT_OFF, Output, lines_of
-from catloop.jobs import Ending
 
 HARTREE, BOHR = 27.211386245988, 0.529177210903
 LEAST_MARGIN = 3.0  # Å beyond twice the atoms' span; 4 is safe, and relaxing uses some of it

@@ -11,9 +11,9 @@ import numpy as np
 from catloop.arrays import Ints
 from catloop.atomistic.structure import NUMBERS, SYMBOLS
 from catloop.dft.code import Calculation, Code, Earlier, Files
+from catloop.dft.endings import Ending
 from catloop.dft.output import Output
 from catloop.dft.runs import read_output
-from catloop.jobs import Ending
 
 HUBBARD_U = {"V": 3.1, "Cr": 3.5, "Mn": 4.0, "Fe": 4.0, "Co": 3.3, "Ni": 6.4, "Cu": 4.0}
 D_BLOCK = {*range(21, 30), *range(39, 48), *range(72, 80)}  # but for Zn, Cd and Hg
@@ -40,6 +40,7 @@ def _elements(calculation: Calculation) -> list[str]:
 
 
 class VASP(Code):
+    stored_name = "VASP"
     output_name, program = "vasprun.xml", "vasp_std"
     relaxes_cell = True
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from catloop.arrays import Bools, Floats
 from catloop.atomistic.structure import Frame, Structure
+from catloop.dft.endings import Ending
 from catloop.dft.gaps import band_gap
 from catloop.dft.output import CUT_OFF, Output
-from catloop.jobs import Ending
 
 SLACK = 1.1  # on the largest force, which VASP tests before it removes their drift
 

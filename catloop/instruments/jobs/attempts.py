@@ -10,10 +10,11 @@ from catloop.atomistic.adsorbates import mishap
 from catloop.atomistic.packing import pack_frames, unpack_frames
 from catloop.atomistic.structure import METAL
 from catloop.dft.code import Calculation, Code, Earlier, Files
+from catloop.dft.endings import Ending
 from catloop.dft.output import Output
 from catloop.instruments.jobs import folders
 from catloop.instruments.jobs.runners.runner import Runner, Sighting
-from catloop.jobs import Attempt, Ending, Job, JobBook
+from catloop.store.job_book import Attempt, Job, JobBook
 
 LARGEST_KEPT_OUTPUT = 20_000_000  # bytes; a larger one stays only in its folder
 UNFINISHED = (Ending.LOST, Ending.SET_UP)  # what an output says when something else stopped it
@@ -33,7 +34,7 @@ class Attempts:
 
     def next_name(self, job: Job) -> str:
         closed = sum(bool(x.outcome) for x in job.attempts)
-        return f"{self.book.code}-{job.id[:10]}-{closed + 1}"
+        return f"{self.book.campaign_code}-{job.id[:10]}-{closed + 1}"
 
     def files(self, job: Job, calculation: Calculation, parent: Job | None) -> Files:
         """It goes on from the last geometry that it, or else its parent, has reached."""
@@ -87,7 +88,12 @@ class Attempts:
             kept["frames_hash"] = pack_frames([replace(x, run=job.id) for x in output.frames])
         if path.is_file() and path.stat().st_size <= LARGEST_KEPT_OUTPUT:
             kept["output_hash"] = gzip.compress(path.read_bytes(), 3, mtime=0)
-        self.book.update(attempt, job.result, kept)
+        self.book.update(
+            attempt,
+            result=job.result,
+            frames=kept.get("frames_hash"),
+            output=kept.get("output_hash"),
+        )
 
 
 def _last_line(folder: Path) -> str:

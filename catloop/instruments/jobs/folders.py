@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from catloop.dft.code import Files
-from catloop.jobs import Ending
+from catloop.dft.endings import Ending
 from catloop.tables.writing import write_whole
 
 JOBS = "jobs"

@@ -11,8 +11,10 @@ import numpy as np
 
 from catloop.canonical import digest
 from catloop.dft.code import Calculation, Code, Files
+from catloop.dft.endings import Ending
 from catloop.errors import SpecError, StateError
-from catloop.instruments.instrument import Instrument, Jobs, Lab, Order, Outcome, Progress
+from catloop.instruments.capabilities import Progress, QueuesJobs
+from catloop.instruments.instrument import Jobs, Lab, Order, Outcome
 from catloop.instruments.jobs import folders
 from catloop.instruments.jobs.attempts import Attempts
 from catloop.instruments.jobs.queue import Queue, affordable, could_not_start, is_given_up, story
@@ -20,8 +22,8 @@ from catloop.instruments.jobs.recipes import Answer, Done, Failed, Need, Recipe
 from catloop.instruments.jobs.runners.local import LocalRunner
 from catloop.instruments.jobs.runners.runner import Runner, Unreachable
 from catloop.instruments.jobs.runners.slurm import ExportRunner, SlurmRunner
-from catloop.jobs import Ending, Job, JobBook
 from catloop.spec.structures import Adsorption
+from catloop.store.job_book import Job, JobBook, Link, NewJob
 
 RUNNERS: dict[str, Callable[..., Runner]] = {
     "local": LocalRunner,
@@ -30,7 +32,7 @@ RUNNERS: dict[str, Callable[..., Runner]] = {
 }
 
 
-class JobInstrument(Instrument):
+class JobInstrument(QueuesJobs):
     """Subclasses name a code, and join its settings to `JobOptions`."""
 
     code_class: ClassVar[type[Code]]
@@ -58,7 +60,7 @@ class JobInstrument(Instrument):
 
     @cached_property
     def _physics_hash(self) -> str:
-        return digest([type(self.code).__name__, self.code.physics()])
+        return digest([self.code.stored_name, self.code.physics()])
 
     @property
     def settings_hash(self) -> str:
@@ -101,12 +103,26 @@ class JobInstrument(Instrument):
     def collect(self, order: Order, jobs: Jobs) -> Outcome | None:
         return self._outcomes.get(order.sample_id)
 
-    def is_comparable(self, job: Job) -> bool:
-        is_extra = job.label.endswith((": check", ": hse06"))
-        return job.settings_hash == self._physics_hash and not is_extra
+    def comparable_jobs(self, book: JobBook) -> list[Job]:
+        jobs, tasks = book.queued_jobs().values(), book.described("task")
+        return [
+            job
+            for job in jobs
+            if job.settings_hash == self._physics_hash and tasks[job.id] not in ("check", "hse06")
+        ]
+
+    def poll(self, running: Sequence[Order], book: JobBook) -> Progress:
+        jobs = book.queued_jobs()
+        queue = Queue(Attempts(self.code, self.runner, book), jobs)
+        try:
+            queue.settle()
+        except Unreachable as error:
+            queue.progress.warnings.append(f"{error}.")
+        self._outcomes = {x.sample_id: found for x, _, found in self._plans(running, jobs) if found}
+        return queue.progress
 
     def preview(self, orders: Sequence[Order], book: JobBook) -> dict[str, Files]:
-        jobs, attempts = book.load(), Attempts(self.code, self.runner, book)
+        jobs, attempts = book.queued_jobs(), Attempts(self.code, self.runner, book)
         shown: dict[str, Files] = {}
         for order, needs, _ in self._plans(orders, jobs):
             for need in needs:
@@ -117,8 +133,8 @@ class JobInstrument(Instrument):
                     shown.setdefault(f"{folders.JOBS}/{attempts.next_name(job)}", files)
         return shown
 
-    def work(self, orders: Sequence[Order], book: JobBook, ask: bool = True) -> Progress:
-        jobs, self._outcomes = book.load(), {}
+    def advance(self, orders: Sequence[Order], book: JobBook, *, poll: bool) -> Progress:
+        jobs, self._outcomes = book.queued_jobs(), {}
         queue = Queue(Attempts(self.code, self.runner, book), jobs)
         if orders and any(job.settings_hash != self._physics_hash for job in queue.opened):
             raise StateError(
@@ -127,7 +143,7 @@ class JobInstrument(Instrument):
             )
         try:
             with self.runner.turn() if orders or queue.opened else nullcontext():
-                if ask:
+                if poll:
                     queue.settle()
                 wanted = self._register(orders, jobs, book)
                 queue.withdraw_all_but(wanted)
@@ -149,11 +165,11 @@ class JobInstrument(Instrument):
             for need in needs:
                 if need.id not in jobs:
                     jobs[need.id] = Job(need.id, need.label, self._physics_hash)
-                    new.append((jobs[need.id], _started(need, order, book).content))
+                    new.append(NewJob(jobs[need.id], _started(need, order, book).content))
                 job = jobs[need.id]
                 if order.sample_id not in job.samples:
                     job.samples.add(order.sample_id)
-                    links.append((order.sample_id, job.id))
+                    links.append(Link(order.sample_id, job.id))
                     if job.attempts and job.attempts[-1].outcome == Ending.CANCELLED:
                         job.attempts[-1].outcome = Ending.WITHDRAWN  # it is wanted afresh
                         book.update(job.attempts[-1])
@@ -162,8 +178,8 @@ class JobInstrument(Instrument):
             book.add(new, links)
         return wanted
 
-    def standstill(self, orders: Sequence[Order], book: JobBook) -> str | None:
-        jobs, running = book.load(), {order.sample_id for order in orders}
+    def blocker(self, orders: Sequence[Order], book: JobBook) -> str | None:
+        jobs, running = book.queued_jobs(), {order.sample_id for order in orders}
         wanted = [x for x in jobs.values() if x.samples & running and not x.result]
         wanted = [x for x in wanted if x.settings_hash == self._physics_hash]
         for job in wanted:

@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from catloop.dft.endings import Ending
 from catloop.errors import counted
-from catloop.instruments.instrument import Progress
+from catloop.instruments.capabilities import Progress
 from catloop.instruments.jobs import folders
 from catloop.instruments.jobs.attempts import Attempts
 from catloop.instruments.jobs.options import JobOptions
 from catloop.instruments.jobs.runners.runner import Unreachable
-from catloop.jobs import Ending, Job
 from catloop.progress import track
+from catloop.store.job_book import Job
 
 BLAMELESS = (Ending.NEVER_STARTED, Ending.SET_UP, Ending.CANCELLED, Ending.WITHDRAWN)
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from catloop.errors import SpecError
-from catloop.instruments.instrument import OUTBOX, Instrument, Jobs, Lab, Order, Shipment
+from catloop.instruments.capabilities import OUTBOX, HasPositions
+from catloop.instruments.instrument import Instrument, Jobs, Lab, Order, Shipment
 from catloop.instruments.plate.layout import layout_of
 from catloop.instruments.plate.options import PlateOptions
 from catloop.instruments.plate.recipes import Cookbook
@@ -14,7 +15,7 @@ from catloop.instruments.plate.sheets import sample_rows, worklist_rows
 from catloop.tables.writing import csv_bytes, write_once
 
 
-class PlateInstrument(Instrument):
+class PlateInstrument(Instrument, HasPositions):
     needs_people = True
     Options = PlateOptions  # type: ignore[assignment]
 

@@ -14,7 +14,7 @@ from catloop.dft.code import Files
 from catloop.instruments.jobs import folders
 from catloop.instruments.jobs.runners import supervise
 from catloop.instruments.jobs.runners.runner import Runner, Sighting
-from catloop.jobs import Attempt
+from catloop.store.job_book import Attempt
 from catloop.tables.writing import write_once
 
 _DETACHED = 0x00000208 if os.name == "nt" else 0  # no console, and a process group of its own

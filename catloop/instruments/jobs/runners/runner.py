@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from catloop.dft.code import Files
+from catloop.dft.endings import Ending
 from catloop.instruments.jobs.options import JobOptions
-from catloop.jobs import Attempt, Ending
+from catloop.store.job_book import Attempt
 
 
 class Unreachable(Exception):

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from catloop.dft.code import Files
+from catloop.dft.endings import Ending
 from catloop.instruments.jobs import folders
 from catloop.instruments.jobs.runners.runner import Runner, Sighting, Unreachable
-from catloop.jobs import Attempt, Ending
+from catloop.store.job_book import Attempt
 from catloop.tables.writing import write_once
 
 SCRIPT, RECEIPT, PREFIX = "job.sh", "receipt", "catloop-"
