@@ -52,7 +52,7 @@ def campaign_with(folder, name, count):
 
 def designs(campaign):
     return [
-        task.new_model()._new_design(task.points, task.y)
+        task.new_model().new_design(task.points, task.y)
         for task in Training(campaign.history()).tasks.values()
     ]
 
@@ -82,7 +82,7 @@ def fits(design):
     with one_blas_thread():  # as for ours; it makes BoTorch faster too
         theirs = timed(fit_gpytorch_mll, likelihood)[0]
     found = np.r_[
-        np.log(process.lengths.numpy() / design.spans), np.log(process.noise), process.level
+        np.log(process.lengths.numpy() / design.spans), np.log(process.noise), process.prior_mean
     ]
     return (
         ours,

@@ -9,8 +9,9 @@ import numpy as np
 
 from catloop.agents.calibration import MOST_ROWS_SIDE_BY_SIDE, folds_of, held_out_posterior
 from catloop.agents.learner import Task
-from catloop.agents.models.design import DesignOptions, TransferMethod
+from catloop.agents.models.design import DesignOptions
 from catloop.agents.models.regressors import RandomForest
+from catloop.agents.models.transfer import TransferMethod
 from catloop.arrays import Floats
 from catloop.campaign.history import History
 from catloop.campaign.plugins import Recipe

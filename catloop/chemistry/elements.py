@@ -20,10 +20,12 @@ from catloop.tables.table import read_table
 
 @dataclass(frozen=True)
 class PropertyTable:
-    source: str
+    """Numeric properties of named components, with no value missing."""
+
+    source: str  # what to call the table in an error
     components: tuple[str, ...]
     properties: tuple[str, ...]
-    values: Floats
+    values: Floats  # (components, properties), each property in its own unit
 
     def __post_init__(self) -> None:
         if not self.values.size:
@@ -38,12 +40,13 @@ class PropertyTable:
             raise DataError(self.source, problems)
 
     def rows(self, components: Sequence[str]) -> Floats:
-        row = {name: i for i, name in enumerate(self.components)}
-        if unknown := [name for name in components if name not in row]:
+        """Return these components' properties, shape (components, properties), or a DataError."""
+        row_of = {name: i for i, name in enumerate(self.components)}
+        if unknown := [name for name in components if name not in row_of]:
             raise DataError(
-                self.source, [f'has no "{name}".{suggestion(name, row)}' for name in unknown]
+                self.source, [f'has no "{name}".{suggestion(name, row_of)}' for name in unknown]
             )
-        return self.values[[row[name] for name in components]]
+        return self.values[[row_of[name] for name in components]]
 
 
 def load_properties(table: Any = "builtin") -> PropertyTable:
@@ -52,11 +55,14 @@ def load_properties(table: Any = "builtin") -> PropertyTable:
         return _from_frame(table, "the property table")
     if table == "builtin":
         return builtin_elements()
-    return _from_xenonpy() if table == "xenonpy" else _from_file(Path(table))
+    if table == "xenonpy":
+        return _from_xenonpy()
+    return _from_file(Path(table))
 
 
 @cache
 def builtin_elements(name: str = "elements") -> PropertyTable:
+    """Load a shipped table of H to Pu: "elements" for AFE, or "periodic" or "pymatgen"."""
     text = files("catloop.chemistry").joinpath(f"{name}.csv").read_text(encoding="utf-8")
     header, *rows = csv.reader(text.splitlines())
     return PropertyTable(
@@ -68,7 +74,8 @@ def builtin_elements(name: str = "elements") -> PropertyTable:
 
 
 def _from_frame(frame: Any, source: str) -> PropertyTable:
-    names, properties = tuple(map(str, frame.index)), tuple(map(str, frame.columns))
+    names = tuple(map(str, frame.index))
+    properties = tuple(map(str, frame.columns))
     return PropertyTable(source, names, properties, frame.to_numpy(dtype=float))
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from catloop.arrays import Bools, Floats, Ints
 from catloop.chemistry.elements import PropertyTable
+from catloop.scaling import Scaling, column_means, imputed
 
 if TYPE_CHECKING:
     from catloop.points import Points
@@ -35,18 +36,21 @@ UNUSUAL = frozenset(
 
 
 def primary_features(amounts: Floats, properties: Floats, centre: Floats) -> Floats:
-    """Apply each operation to each property; one row a feature and one column a sample.
+    """Apply each operation to each property, giving the shape (operations × properties, samples).
 
-    `amounts` is samples by components and `properties` components by properties, in [0, 1].
-    Squared distances are taken from `centre`. A blank counts as a trace of a component at `centre`.
+    `amounts` has the shape (samples, components), and `properties` (components, properties), with
+    values from 0 to 1. Squared distances are taken from `centre`, of shape (properties,). A blank
+    counts as a trace of a component at `centre`.
     """
-    weights, values = np.ascontiguousarray(amounts.T), properties.T
-    present, totals = weights > 0, weights.sum(axis=0)
+    weights = np.ascontiguousarray(amounts.T)
+    values = properties.T
+    present = weights > 0
+    totals = weights.sum(axis=0)
     shares = weights / np.where(totals > 0, totals, 1)
     squares = np.square(values - centre[:, None])
     logarithms = np.log(np.where(values > 0, values, 1))
     smallest = -_largest_present(-values, present)
-    result = np.concatenate(
+    result = np.concatenate(  # in the order of OPERATIONS, as is `blank` below
         [
             _largest_present(values, present),
             smallest,
@@ -58,8 +62,9 @@ def primary_features(amounts: Floats, properties: Floats, centre: Floats) -> Flo
             np.exp(logarithms @ shares) * (smallest > 0),
         ]
     )
-    none, one = np.zeros_like(centre), np.ones_like(centre)
-    blank = np.concatenate([centre, centre, none, centre, none, none, one, centre])
+    zero = np.zeros_like(centre)
+    one = np.ones_like(centre)
+    blank = np.concatenate([centre, centre, zero, centre, zero, zero, one, centre])
     result[:, totals == 0] = blank[:, None]
     return result
 
@@ -82,22 +87,25 @@ class FeatureLibrary:
     """
 
     primary_names: NDArray[np.str_]
-    property_scaling: Floats  # rows: lowest value, span, and the training components' mean
-    condition_scaling: Floats
-    shifts: Floats
+    property_scaling: Floats  # (3, properties): lowest value, span, and the components' mean
+    condition_scaling: Floats  # (3, conditions), likewise
+    shifts: Floats  # (primary features,): added so that each is above 0
 
     @classmethod
     def fit(cls, points: "Points", table: PropertyTable) -> "FeatureLibrary":
+        """Fix the scales and shifts from the training candidates."""
         components = points.schema.components
         used = table.properties if components else ()
-        property_scaling = _scaling(table.rows([*components, *(set(table.components) - UNUSUAL)]))
-        property_scaling[2] = table.rows(components).sum(axis=0) / max(1, len(components))
+        scale_setters = table.rows([*components, *(set(table.components) - UNUSUAL)])
+        property_means = table.rows(components).sum(axis=0) / max(1, len(components))
+        property_scaling = np.array([*Scaling.unit_range(scale_setters), property_means])
         condition_names, conditions = points.encoded_conditions()
+        names = [f"{name}_{operation}" for operation in OPERATIONS for name in used]
         unshifted = cls(
-            np.array([f"{name}_{op}" for op in OPERATIONS for name in used] + condition_names),
-            property_scaling[:, : len(used)],
-            _scaling(conditions),
-            np.zeros(1),
+            primary_names=np.array(names + condition_names),
+            property_scaling=property_scaling[:, : len(used)],
+            condition_scaling=np.array([*Scaling.unit_range(conditions), column_means(conditions)]),
+            shifts=np.zeros(1),
         )
         primary = unshifted.primary(points, table)
         smallest = primary.min(axis=1, where=primary > 0, initial=np.inf)
@@ -112,6 +120,7 @@ class FeatureLibrary:
         return self.property_scaling.shape[1] * len(OPERATIONS) * len(FUNCTIONS)
 
     def primary(self, points: "Points", table: PropertyTable) -> Floats:
+        """Return the shifted primary features, shape (primary features, rows)."""
         values = _scaled(points.encoded_conditions()[1], self.condition_scaling).T
         if self.first_condition:
             properties = _scaled(table.rows(points.schema.components), self.property_scaling)
@@ -121,37 +130,38 @@ class FeatureLibrary:
         return values
 
     def name(self, feature: int) -> str:
+        """Write a first-order feature as a formula, such as `ln(density_avg)`."""
         primary, function = divmod(feature, len(FUNCTIONS))
         return FUNCTIONS[function].format(self.primary_names[primary])
 
 
-def _scaling(values: Floats) -> Floats:
-    """Three rows: each column's lowest value, span and mean."""
-    known = np.ma.masked_invalid(values)
-    low = known.min(axis=0).filled(0)
-    span = known.max(axis=0).filled(0) - low
-    return np.array([low, np.where(span > 0, span, 1), known.mean(axis=0).filled(0)])
-
-
 def _scaled(values: Floats, scaling: Floats) -> Floats:
-    low, span, mean = scaling
-    return np.asarray(np.maximum((np.where(np.isnan(values), mean, values) - low) / span, 0))
+    """Values below the training range count as its lowest, since roots and logarithms follow."""
+    low, span, means = scaling
+    return np.maximum(Scaling(low, span)(imputed(values, means)), 0)
 
 
 def first_order(primary: Floats, features: Ints) -> Floats:
-    """The values of these features, one a row. Overflows come back as infinities."""
+    """Compute the first-order features of these numbers, shape (features, rows).
+
+    `primary` is from `FeatureLibrary.primary`. Overflows come back as infinities.
+    """
     sources, functions = np.divmod(features, len(FUNCTIONS))
     result = np.empty((len(features), primary.shape[1]))
     with np.errstate(all="ignore"):
         for number, function in enumerate(_PLAIN_FUNCTIONS.values()):
-            plain, reciprocal = functions == number, functions == number + len(_PLAIN_FUNCTIONS)
+            plain = functions == number
+            reciprocal = functions == number + len(_PLAIN_FUNCTIONS)
             result[plain] = function(primary[sources[plain]])
             result[reciprocal] = 1 / function(primary[sources[reciprocal]])
     return result
 
 
 def terms(primary: Floats, factors: Ints) -> Floats:
-    """Each term's values, one a row. A term is a first-order feature or the product of two."""
+    """Compute terms, shape (terms, rows). A term is a first-order feature or the product of two.
+
+    `factors` has the shape (terms, 2), and holds feature numbers. The second may be ALONE.
+    """
     values = first_order(primary, factors[:, 0])
     paired = factors[:, 1] != ALONE
     with np.errstate(all="ignore"):

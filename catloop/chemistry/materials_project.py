@@ -16,7 +16,11 @@ _FIELDS = ("formula_pretty", "nsites", "energy_above_hull", *_VALUES)
 
 
 def oxide_table(elements: Sequence[str], folder: Path) -> PropertyTable:
-    """Only elements that the folder's cache lacks are asked for."""
+    """Return the properties of each element's most stable oxide, from the folder's cache.
+
+    Elements that the cache lacks are downloaded first. Energies and the band gap are in eV, the
+    cell's volume is in Å³, and the density is in g/cm³.
+    """
     path = folder / CACHE
     cached = load_properties(path) if path.exists() else None
     if cached and set(elements) <= set(cached.components):
@@ -27,14 +31,11 @@ def oxide_table(elements: Sequence[str], folder: Path) -> PropertyTable:
     for element in elements:
         if element not in rows:
             oxide = _most_stable_oxide(element)
-            rows[element] = [
-                oxide["energy_per_atom"] * oxide["nsites"],
-                *(oxide[x] for x in _VALUES),
-            ]
-            lines: list[list[object]] = [
-                ["element", "energy", *_VALUES],
-                *([name, *row] for name, row in rows.items()),
-            ]
+            energy = oxide["energy_per_atom"] * oxide["nsites"]
+            rows[element] = [energy, *(oxide[name] for name in _VALUES)]
+            # Written after each element, so that a failed download keeps the earlier ones.
+            lines: list[list[object]] = [["element", "energy", *_VALUES]]
+            lines += [[name, *row] for name, row in rows.items()]
             write_whole(path, csv_bytes(lines))
     return load_properties(path)
 
@@ -58,12 +59,12 @@ def _most_stable_oxide(element: str) -> dict[str, Any]:
     except (httpx.HTTPError, ValueError, KeyError) as error:
         cause = str(error).splitlines()[0].replace(key, "...")
         raise SpecError(f"The Materials Project gave no oxides of {element}: {cause}") from None
-    complete = [entry for entry in entries if all(entry.get(x) is not None for x in _FIELDS)]
+    complete = [entry for entry in entries if all(entry.get(name) is not None for name in _FIELDS)]
     if not complete:
         raise SpecError(f"The Materials Project has no oxide of {element}.")
-    return dict(
-        min(
-            complete,
-            key=lambda x: (round(x["energy_above_hull"], 4), x["formation_energy_per_atom"]),
-        )
-    )
+    return dict(min(complete, key=_instability))
+
+
+def _instability(oxide: dict[str, Any]) -> tuple[float, float]:
+    """Several oxides lie on the hull. Of those, the lowest formation energy wins."""
+    return round(oxide["energy_above_hull"], 4), oxide["formation_energy_per_atom"]

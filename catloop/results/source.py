@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from catloop.agents.models.design import Transfer
+from catloop.agents.models.transfer import Transfer
 from catloop.arrays import Floats
 from catloop.chemistry.elements import builtin_elements
 from catloop.measurement import EXACT

@@ -12,7 +12,7 @@ from catloop.agents.calibration import Calibration
 from catloop.agents.goals import Goal
 from catloop.agents.gp.model import GPModel, GPOptions
 from catloop.agents.learner import Learner
-from catloop.agents.models.design import Transfer
+from catloop.agents.models.transfer import Transfer
 from catloop.agents.selection import RULES, search
 from catloop.agents.selection.fronts import is_covered, on_front
 from catloop.agents.selection.rule import Belief, Situation

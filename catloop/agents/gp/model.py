@@ -13,21 +13,28 @@ from catloop.errors import StateError
 from catloop.points import Points
 
 if TYPE_CHECKING:
-    from catloop.agents.gp.enclosure import Settings
+    from catloop.agents.gp.enclosure import SettingTerms
 
 MOST_RESULTS = 10_000
-ANCHORS = 21
+ANCHORS = 21  # materials of a patch, on which its others are projected
 
 
 @dataclass(frozen=True)
 class GPOptions(DesignOptions):
+    """The keys of [agent.gp]."""
+
     kernel: Literal["rbf", "matern"] = "rbf"
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
 
 class GPModel(DescriptorModel):
+    """A Gaussian process with one length scale for each column of the design.
+
+    With the RBF kernel it can bound its predictions, so that a huge space is scanned exactly.
+    """
+
     Options = GPOptions
-    tolerance = 1e-6
+    tolerance = 1e-6  # the relative gain in likelihood at which the search for parameters stops
     _recalled: Floats | None = None
 
     @property
@@ -41,18 +48,18 @@ class GPModel(DescriptorModel):
             raise StateError(
                 f"The gp model takes {MOST_RESULTS:,} results at most. Choose another."
             )
-        self.design = design = self._new_design(points, y)
-        options = self.options
+        design = self.new_design(points, y)
+        self.design = design
         self.process = GaussianProcess.fit(
             design.matrix,
             design.results,
             design.spans,
-            options.kernel,
-            options.device,
-            self.tolerance,
-            self._recalled,
+            kernel=self.options.kernel,
+            device=self.options.device,
+            tolerance=self.tolerance,
+            parameters=self._recalled,
         )
-        self._settings: dict[bytes, Settings] = {}
+        self._last_settings: dict[bytes, SettingTerms] = {}
 
     def predict(self, points: Points) -> Posterior:
         mean, variance = self.process.posterior(self.design(points))
@@ -81,16 +88,17 @@ class GPModel(DescriptorModel):
         return Covariance((1 - explained.square().sum(1)).cpu().numpy(), column)
 
     def enclose(self, materials: Points, settings: Points) -> Enclosure:
-        from catloop.agents.gp.enclosure import PatchEnclosure, Settings
+        from catloop.agents.gp.enclosure import PatchEnclosure, SettingTerms
 
         key = settings.conditions.tobytes()
-        if not (known := self._settings.get(key)):
-            known = Settings.of(self.process, self.design.conditions(settings))
-            self._settings = {key: known}
-        shares = materials.amounts[:, materials.amounts.any(axis=0)]
-        anchors = _spread_out(shares.tobytes(), shares.shape)
+        terms = self._last_settings.get(key)  # a scan passes the same settings with every patch
+        if terms is None:
+            terms = SettingTerms.of(self.process, self.design.conditions(settings))
+            self._last_settings = {key: terms}
+        amounts = materials.amounts[:, materials.amounts.any(axis=0)]
+        anchors = _anchor_rows(amounts.tobytes(), amounts.shape)
         return PatchEnclosure(
-            self.process, self.design.materials(materials), anchors, known, self.design.in_units
+            self.process, self.design.materials(materials), anchors, terms, self.design.in_units
         )
 
     def describe(self) -> str:
@@ -100,17 +108,14 @@ class GPModel(DescriptorModel):
 
 
 @lru_cache(maxsize=16)
-def _spread_out(content: bytes, shape: tuple[int, int]) -> Ints:
+def _anchor_rows(amount_bytes: bytes, shape: tuple[int, int]) -> Ints:
     """Farthest-point anchors. Most patches are the same grid on other elements, hence the cache."""
-    shares = np.arcsin(
-        np.sqrt(_within_one(np.frombuffer(content).reshape(shape)))
-    )  # favours the edges
-    rows, distances = [], np.full(len(shares), np.inf)
-    for _ in range(min(ANCHORS, len(shares))):
+    amounts = np.frombuffer(amount_bytes).reshape(shape)
+    shares = amounts / (amounts.max(initial=0) or 1)
+    places = np.arcsin(np.sqrt(shares))  # stretches the patch's edges, so that they get anchors
+    rows = []
+    distances = np.full(len(places), np.inf)
+    for _ in range(min(ANCHORS, len(places))):
         rows.append(int(distances.argmax()))
-        distances = np.minimum(distances, np.square(shares - shares[rows[-1]]).sum(axis=1))
+        distances = np.minimum(distances, np.square(places - places[rows[-1]]).sum(axis=1))
     return np.array(rows)
-
-
-def _within_one(values: Floats) -> Floats:
-    return values / (values.max(initial=0) or 1)

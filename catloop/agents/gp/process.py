@@ -5,6 +5,7 @@ noise (Hvarfner et al., ICML 2024). Results must be standardised.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,11 +18,14 @@ from torch import Tensor
 from catloop.agents.gp.kernels import Kernel, covariance, squared_distances, with_slope
 from catloop.agents.neural.devices import choose_device
 from catloop.arrays import Floats
+from catloop.errors import missing_extra
 from catloop.parallel import one_blas_thread
 
 MOST_TUNING_ROWS = 1_000
 BLOCK_CELLS = 500_000  # of a kernel matrix at a time
-NOISE_PRIOR, LEAST_NOISE, SHORTEST_LENGTH = (-4.0, 1.0), 1e-4, 0.025
+NOISE_PRIOR = (-4.0, 1.0)  # the mean and standard deviation of the noise variance's logarithm
+LEAST_NOISE = 1e-4
+SHORTEST_LENGTH = 0.025  # in spans of an input
 
 
 def _priors(inputs: int) -> tuple[Floats, Floats]:
@@ -34,9 +38,15 @@ def _priors(inputs: int) -> tuple[Floats, Floats]:
 def loss_and_gradient(
     parameters: Floats, x: Tensor, y: Tensor, kernel: Kernel
 ) -> tuple[float, Floats]:
-    """Minus the log marginal likelihood and prior, a row. Parameters: the logs, then the mean."""
-    logs, count = parameters[:-1], len(y)
-    scaled, noise = x / x.new_tensor(np.exp(logs[:-1])), math.exp(logs[-1])
+    """Return minus the log of the marginal likelihood and prior, per row, and its gradient.
+
+    `parameters` holds the logarithm of each length scale, that of the noise variance, and the prior
+    mean. `x` has the shape (rows, inputs), and `y` (rows,).
+    """
+    logs = parameters[:-1]
+    count = len(y)
+    scaled = x / x.new_tensor(np.exp(logs[:-1]))
+    noise = math.exp(logs[-1])
     values, slopes = with_slope(kernel, squared_distances(scaled, scaled))
     noisy = values.clone()
     noisy.diagonal().add_(noise)
@@ -45,6 +55,9 @@ def loss_and_gradient(
     residuals = y - parameters[-1]
     weights = inverse @ residuals
     loss = float(0.5 * residuals @ weights + factor.diagonal().log().sum())
+
+    # `by_...` is the loss's derivative by that: twice by each entry of the kernel matrix, then by
+    # the logarithms of the noise and of each length scale.
     by_entry = inverse.addr_(weights, weights, alpha=-1)
     by_noise = 0.5 * noise * float(by_entry.diagonal().sum())
     by_entry.mul_(slopes)
@@ -65,8 +78,8 @@ def _most_likely(x: Tensor, y: Tensor, kernel: Kernel, tolerance: float) -> Floa
         return minimize(
             loss_and_gradient,
             np.append(centres - widths**2, 0.0),  # the priors' modes
-            (x[rows], y[rows], kernel),
-            "L-BFGS-B",
+            args=(x[rows], y[rows], kernel),
+            method="L-BFGS-B",
             jac=True,
             bounds=[*of_lengths, (math.log(LEAST_NOISE), 3), (None, None)],
             options={"ftol": tolerance, "maxcor": 30, "maxiter": 500},
@@ -75,14 +88,16 @@ def _most_likely(x: Tensor, y: Tensor, kernel: Kernel, tolerance: float) -> Floa
 
 @dataclass(frozen=True)
 class GaussianProcess:
+    """An exact Gaussian process with unit prior variance, fitted to standardised results."""
+
     kernel: Kernel
     parameters: Floats  # as `loss_and_gradient` takes them
-    centre: Tensor
-    lengths: Tensor
-    noise: float
-    level: float
-    inputs: Tensor  # centred and divided by the lengths
-    y: Tensor
+    centre: Tensor  # (inputs,): the mean of the training rows
+    lengths: Tensor  # (inputs,): the length scales, in the inputs' units
+    noise: float  # its variance
+    prior_mean: float
+    inputs: Tensor  # (training rows, inputs), centred and divided by the length scales
+    y: Tensor  # (training rows,)
 
     @classmethod
     def fit(
@@ -95,69 +110,79 @@ class GaussianProcess:
         tolerance: float = 1e-6,
         parameters: Floats | None = None,
     ) -> "GaussianProcess":
-        """`spans` is the range of each input, which the priors take as its unit."""
+        """Fit to inputs of shape (rows, inputs) and standardised results of shape (rows,).
+
+        `spans` is the range of each input, which the priors take as its unit. Given the
+        `parameters` of an earlier fit, this does not search for them again.
+        """
         inputs, results, ranges = (
             torch.tensor(each, dtype=torch.float64, device=choose_device(device))
             for each in (x, y, spans)
         )
-        centre, found = inputs.mean(0), parameters
-        if found is None:
-            found = _most_likely((inputs - centre) / ranges, results, kernel, tolerance)
-        lengths = ranges * ranges.new_tensor(np.exp(found[:-2]))
+        centre = inputs.mean(0)
+        if parameters is None:
+            parameters = _most_likely((inputs - centre) / ranges, results, kernel, tolerance)
+        lengths = ranges * ranges.new_tensor(np.exp(parameters[:-2]))
         return cls(
             kernel,
-            found,
+            parameters,
             centre,
             lengths,
-            math.exp(found[-2]),
-            float(found[-1]),
-            (inputs - centre) / lengths,
-            results,
+            noise=math.exp(parameters[-2]),
+            prior_mean=float(parameters[-1]),
+            inputs=(inputs - centre) / lengths,
+            y=results,
         )
 
     @cached_property
     def factor(self) -> Tensor:
+        """The lower Cholesky factor of the training rows' covariance, noise included."""
         noisy = covariance(self.kernel, self.inputs, self.inputs)
         noisy.diagonal().add_(self.noise)
         return torch.linalg.cholesky(noisy)
 
     @cached_property
     def weights(self) -> Tensor:
-        return torch.cholesky_solve((self.y - self.level)[:, None], self.factor)[:, 0]
+        """What each training row adds to the mean per unit of covariance, shape (rows,)."""
+        return torch.cholesky_solve((self.y - self.prior_mean)[:, None], self.factor)[:, 0]
 
     def scaled(self, x: Floats, columns: slice = slice(None)) -> Tensor:
-        return (torch.as_tensor(x, device=self.y.device) - self.centre[columns]) / self.lengths[
-            columns
-        ]
+        """Centre inputs and divide them by the length scales. `x` holds only these `columns`."""
+        centred = torch.as_tensor(x, device=self.y.device) - self.centre[columns]
+        return centred / self.lengths[columns]
 
     def whitened(self, covariances: Tensor) -> Tensor:
-        """Rows whose inner products are what the training results explain of a covariance."""
+        """Whiten covariances with the training rows, of shape (rows, training rows).
+
+        The inner product of two whitened rows is the part of their covariance that the results
+        explain.
+        """
         return torch.linalg.solve_triangular(self.factor, covariances.T, upper=False).T
 
-    def _blocks(self, x: Floats) -> Any:
+    def _blocks(self, x: Floats) -> Iterator[Tensor]:
+        """The covariances of `x` with the training rows, a few rows of `x` at a time."""
         for block in torch.split(self.scaled(x), max(512, BLOCK_CELLS // len(self.y))):
             yield covariance(self.kernel, block, self.inputs)
 
     def mean(self, x: Floats) -> Floats:
-        return (
-            torch.cat([block @ self.weights for block in self._blocks(x)]).cpu().numpy()
-            + self.level
-        )
+        """Predict the mean alone at inputs of shape (rows, inputs), which is quicker."""
+        parts = [block @ self.weights for block in self._blocks(x)]
+        return torch.cat(parts).cpu().numpy() + self.prior_mean
 
     def posterior(self, x: Floats) -> tuple[Floats, Floats]:
-        """The mean and the variance of the true value."""
-        parts = [
-            torch.stack(
-                [block @ self.weights + self.level, 1 - self.whitened(block).square().sum(1)]
-            )
-            for block in self._blocks(x)
-        ]
+        """Predict the mean and the variance of the true value, each of shape (rows,)."""
+        parts = []
+        for block in self._blocks(x):
+            means = block @ self.weights + self.prior_mean
+            variances = 1 - self.whitened(block).square().sum(1)
+            parts.append(torch.stack([means, variances]))
         mean, variance = torch.cat(parts, 1).cpu().numpy()
         return mean, np.maximum(variance, 0)
 
     def to_botorch(self) -> Any:
-        """The same model as a BoTorch object, for its other acquisition functions."""
-        from botorch.models import SingleTaskGP
+        """Return the same model as a BoTorch object, for its other acquisition functions."""
+        with missing_extra("botorch"):
+            from botorch.models import SingleTaskGP
         from botorch.models.utils.gpytorch_modules import get_covar_module_with_dim_scaled_prior
 
         module = get_covar_module_with_dim_scaled_prior(
@@ -167,5 +192,5 @@ class GaussianProcess:
         model: Any = SingleTaskGP(x, self.y[:, None], covar_module=module, outcome_transform=None)
         model.covar_module.lengthscale = self.lengths
         model.likelihood.noise = self.y.new_tensor(self.noise)
-        model.mean_module.constant = self.y.new_tensor(self.level)
+        model.mean_module.constant = self.y.new_tensor(self.prior_mean)
         return model.eval()

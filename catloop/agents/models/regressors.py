@@ -7,17 +7,21 @@ from typing import Any, ClassVar
 import numpy as np
 
 from catloop.agents.calibration import FOLDS, folds_of
+from catloop.agents.evaluation.metrics import errors_of
 from catloop.agents.model import Posterior
-from catloop.agents.models.design import DescriptorModel
-from catloop.arrays import Floats
+from catloop.agents.models.design import SOURCE_GROUP, DescriptorModel
+from catloop.arrays import Floats, Ints
 from catloop.points import Points
 
 NEIGHBOURS = 5
 DOMAIN_COVERS = 0.95  # of the training materials
 MOST_TUNING_ROWS = 2_000
+LEAST_SPREAD = 0.1  # at the edge of the domain, in standard deviations of the results
+
+Grid = dict[str, list[Any]]  # the values to try, by the name of an estimator's parameter
 
 
-def _powers(low: int, high: int, step: int) -> list[float]:
+def _powers_of_two(low: int, high: int, step: int) -> list[float]:
     return [2.0**power for power in range(low, high + 1, step)]
 
 
@@ -27,11 +31,12 @@ class LinearGP(DescriptorModel):
     def fit(self, points: Points, y: Floats) -> None:
         from sklearn.linear_model import BayesianRidge
 
-        self.design = self._new_design(points, y)
+        self.design = self.new_design(points, y)
         self.estimator = BayesianRidge().fit(self.design.matrix, self.design.results)
 
     def predict(self, points: Points) -> Posterior:
-        return self.design.in_units(Posterior(*self.estimator.predict(self.design(points), True)))
+        mean, spread = self.estimator.predict(self.design(points), return_std=True)
+        return self.design.in_units(Posterior(mean, spread))
 
     def embed(self, points: Points) -> Floats:
         return self.design(points)
@@ -47,62 +52,70 @@ class Tuned(DescriptorModel):
     title: ClassVar[str]
 
     @abstractmethod
-    def candidates(self, inputs: int) -> tuple[Any, dict[str, list[Any]]]:
-        """The estimator, and the values to try."""
+    def estimator_and_grid(self, inputs: int) -> tuple[Any, Grid]:
+        """Return a scikit-learn estimator for this many input columns, and the values to try."""
 
     def fit(self, points: Points, y: Floats) -> None:
-        from sklearn.model_selection import GridSearchCV
-        from sklearn.neighbors import NearestNeighbors
-
-        self.design = design = self._new_design(points, y)
-        x, own = design.matrix, np.flatnonzero(design.groups >= 0)
-        rows = np.random.default_rng(self.seed).permutation(len(x))[:MOST_TUNING_ROWS]
-        groups = (
-            design.groups
-            if design.groups.max()
-            else np.r_[points.groups(), design.groups[len(y) :]]
-        )
-        # Source rows train in every fold, and are never tested on.
-        folds = [
-            np.intersect1d(own[fold], rows) for fold in folds_of(groups[own], FOLDS, self.seed)
-        ]
-        splits = [(np.setdiff1d(rows, fold), fold) for fold in folds if len(fold)]
-        estimator, grid = self.candidates(x.shape[1])
+        self.design = self.new_design(points, y)
+        matrix = self.design.matrix
+        results = self.design.results
         self.chosen: dict[str, Any] = {}
         with warnings.catch_warnings(action="ignore"):  # of settings that do not converge
-            if np.ptp(y) and np.ptp(x, axis=0).any() and len(splits) > 1:
-                search = GridSearchCV(
-                    estimator, grid, scoring="neg_mean_squared_error", cv=splits, refit=False
-                )
-                self.chosen = search.fit(x, design.results).best_params_
-            else:
-                from sklearn.dummy import DummyRegressor
+            self.estimator = self._tuned_estimator(points, y).fit(matrix, results)
+        self._fit_domain(matrix[np.unique(points.groups(), return_index=True)[1]])
+        self._training_error = errors_of(self._mean(matrix[: len(y)]), results[: len(y)])["mae"]
 
-                estimator = DummyRegressor()
-            self.estimator = estimator.set_params(**self.chosen).fit(x, design.results)
-        distinct = x[np.unique(points.groups(), return_index=True)[1]]
-        self._neighbours = NearestNeighbors(
-            n_neighbors=max(1, min(NEIGHBOURS, len(distinct) - 1))
-        ).fit(distinct)
-        gaps = self._neighbours.kneighbors()[0].mean(axis=1) if len(distinct) > 1 else np.ones(1)
-        self._edge = float(np.quantile(gaps, DOMAIN_COVERS)) or 1.0
-        self._error = float(np.abs(self._mean(x[own]) - design.results[own]).mean())
+    def _tuned_estimator(self, points: Points, y: Floats) -> Any:
+        """An unfitted estimator with the best settings, or a constant if nothing can be learned."""
+        from sklearn.dummy import DummyRegressor
+        from sklearn.model_selection import GridSearchCV
 
-    def _mean(self, x: Floats) -> Floats:
+        matrix = self.design.matrix
+        splits = self._splits(points)
+        if not (np.ptp(y) and np.ptp(matrix, axis=0).any() and len(splits) > 1):
+            return DummyRegressor()
+        estimator, grid = self.estimator_and_grid(matrix.shape[1])
+        search = GridSearchCV(
+            estimator, grid, scoring="neg_mean_squared_error", cv=splits, refit=False
+        )
+        self.chosen = search.fit(matrix, self.design.results).best_params_
+        return estimator.set_params(**self.chosen)
+
+    def _splits(self, points: Points) -> list[tuple[Ints, Ints]]:
+        """Rows to train and to test on. Source rows train in every split, and never test."""
+        groups = self.design.groups
+        sample = np.random.default_rng(self.seed).permutation(len(groups))[:MOST_TUNING_ROWS]
+        materials = groups[groups != SOURCE_GROUP]
+        # With a single material, its candidates are held out instead.
+        held_together = materials if materials.max() > 0 else points.groups()
+        tests = [np.intersect1d(fold, sample) for fold in folds_of(held_together, FOLDS, self.seed)]
+        return [(np.setdiff1d(sample, test), test) for test in tests if len(test)]
+
+    def _fit_domain(self, distinct_rows: Floats) -> None:
+        from sklearn.neighbors import NearestNeighbors
+
+        count = max(1, min(NEIGHBOURS, len(distinct_rows) - 1))
+        self._neighbours = NearestNeighbors(n_neighbors=count).fit(distinct_rows)
+        self._domain_radius = 1.0
+        if len(distinct_rows) > 1:
+            distances = self._neighbours.kneighbors()[0].mean(axis=1)
+            self._domain_radius = float(np.quantile(distances, DOMAIN_COVERS)) or 1.0
+
+    def _mean(self, matrix: Floats) -> Floats:
         with warnings.catch_warnings(action="ignore"):  # LightGBM's, about column names
-            return np.ravel(self.estimator.predict(x))
+            return np.ravel(self.estimator.predict(matrix))
 
-    def _remoteness(self, x: Floats) -> Floats:
-        return self._neighbours.kneighbors(x)[0].mean(axis=1) / self._edge
+    def _relative_distance(self, matrix: Floats) -> Floats:
+        """Each row's mean distance to its nearest training rows; 1 at the edge of the domain."""
+        return self._neighbours.kneighbors(matrix)[0].mean(axis=1) / self._domain_radius
 
     def predict(self, points: Points) -> Posterior:
-        x = self.design(points)
-        return self.design.in_units(
-            Posterior(self._mean(x), max(self._error, 0.1) * self._remoteness(x))
-        )
+        matrix = self.design(points)
+        spread = max(self._training_error, LEAST_SPREAD) * self._relative_distance(matrix)
+        return self.design.in_units(Posterior(self._mean(matrix), spread))
 
     def excess_distance(self, points: Points) -> Floats:
-        return np.maximum(self._remoteness(self.design(points)) - 1, 0)
+        return np.maximum(self._relative_distance(self.design(points)) - 1, 0)
 
     def embed(self, points: Points) -> Floats:
         return self.design(points)
@@ -116,9 +129,11 @@ class Tuned(DescriptorModel):
 
 
 class PLS(Tuned):
+    """Partial least squares, with a tuned number of components."""
+
     title = "Partial least squares"
 
-    def candidates(self, inputs: int) -> tuple[Any, dict[str, list[Any]]]:
+    def estimator_and_grid(self, inputs: int) -> tuple[Any, Grid]:
         from sklearn.cross_decomposition import PLSRegression
 
         rank = np.linalg.matrix_rank(self.design.matrix)
@@ -127,72 +142,86 @@ class PLS(Tuned):
 
 
 class Ridge(Tuned):
+    """Linear regression with a tuned L2 penalty."""
+
     title = "Ridge regression"
 
-    def candidates(self, inputs: int) -> tuple[Any, dict[str, list[Any]]]:
+    def estimator_and_grid(self, inputs: int) -> tuple[Any, Grid]:
         from sklearn import linear_model
 
-        return linear_model.Ridge(), {"alpha": _powers(-6, 10, 2)}
+        return linear_model.Ridge(), {"alpha": _powers_of_two(-6, 10, 2)}
 
 
 class Lasso(Tuned):
+    """Linear regression with a tuned L1 penalty, which drops inputs."""
+
     title = "Lasso"
 
-    def candidates(self, inputs: int) -> tuple[Any, dict[str, list[Any]]]:
+    def estimator_and_grid(self, inputs: int) -> tuple[Any, Grid]:
         from sklearn import linear_model
 
-        return linear_model.Lasso(precompute=True), {"alpha": _powers(-10, -1, 1)}
+        return linear_model.Lasso(precompute=True), {"alpha": _powers_of_two(-10, -1, 1)}
 
 
 class ElasticNet(Tuned):
+    """Linear regression with a tuned mix of L1 and L2 penalties."""
+
     title = "Elastic net"
 
-    def candidates(self, inputs: int) -> tuple[Any, dict[str, list[Any]]]:
+    def estimator_and_grid(self, inputs: int) -> tuple[Any, Grid]:
         from sklearn import linear_model
 
-        grid = {"alpha": _powers(-9, 1, 2), "l1_ratio": [0.1, 0.5, 0.9]}
+        grid = {"alpha": _powers_of_two(-9, 1, 2), "l1_ratio": [0.1, 0.5, 0.9]}
         return linear_model.ElasticNet(precompute=True), grid
 
 
 class LinearSVR(Tuned):
+    """Support vector regression with a linear kernel."""
+
     title = "Linear support vector regression"
 
-    def candidates(self, inputs: int) -> tuple[Any, dict[str, list[Any]]]:
+    def estimator_and_grid(self, inputs: int) -> tuple[Any, Grid]:
         from sklearn import svm
 
-        return svm.LinearSVR(random_state=self.seed), {
-            "C": _powers(-7, 1, 2),
-            "epsilon": [0.05, 0.3],
-        }
+        grid = {"C": _powers_of_two(-7, 1, 2), "epsilon": [0.05, 0.3]}
+        return svm.LinearSVR(random_state=self.seed), grid
 
 
 class SVR(Tuned):
+    """Support vector regression with an RBF kernel."""
+
     title = "Support vector regression"
 
-    def candidates(self, inputs: int) -> tuple[Any, dict[str, list[Any]]]:
+    def estimator_and_grid(self, inputs: int) -> tuple[Any, Grid]:
         from sklearn import svm
 
-        gammas = [factor / inputs for factor in _powers(-4, 2, 2)]
-        return svm.SVR(), {"C": _powers(-1, 5, 2), "gamma": gammas}
+        gammas = [factor / inputs for factor in _powers_of_two(-4, 2, 2)]
+        return svm.SVR(), {"C": _powers_of_two(-1, 5, 2), "gamma": gammas}
 
 
 class RandomForest(Tuned):
+    """A random forest, which also tells how much it uses each input."""
+
     title = "Random forest"
 
-    def candidates(self, inputs: int) -> tuple[Any, dict[str, list[Any]]]:
+    def estimator_and_grid(self, inputs: int) -> tuple[Any, Grid]:
         from sklearn.ensemble import RandomForestRegressor
 
-        return RandomForestRegressor(60, random_state=self.seed), {"max_features": [0.2, 0.6]}
+        forest = RandomForestRegressor(n_estimators=60, random_state=self.seed)
+        return forest, {"max_features": [0.2, 0.6]}
 
     def importances(self) -> dict[str, float]:
+        # With constant results the estimator is a dummy, which relies on no input.
         shares = getattr(self.estimator, "feature_importances_", np.zeros(len(self.design.names)))
         return {self.design.names[i]: float(shares[i]) for i in np.argsort(-shares)}
 
 
 class LightGBM(Tuned):
+    """Gradient-boosted trees."""
+
     title = "LightGBM"
 
-    def candidates(self, inputs: int) -> tuple[Any, dict[str, list[Any]]]:
+    def estimator_and_grid(self, inputs: int) -> tuple[Any, Grid]:
         from lightgbm import LGBMRegressor
 
         estimator = LGBMRegressor(

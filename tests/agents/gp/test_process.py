@@ -42,7 +42,7 @@ def test_the_fit_reaches_botorchs_marginal_likelihood(kernel):
     module = get_covar_module_with_dim_scaled_prior(4, use_rbf_kernel=kernel == "rbf")
     peer = SingleTaskGP(inputs, results[:, None], covar_module=module)
     likelihood = fit_gpytorch_mll(ExactMarginalLogLikelihood(peer.likelihood, peer)).train()
-    found = np.r_[np.log(ours.lengths.numpy()), np.log(ours.noise), ours.level]
+    found = np.r_[np.log(ours.lengths.numpy()), np.log(ours.noise), ours.prior_mean]
     reached = -loss_and_gradient(found, inputs, results, kernel)[0]
     assert -1e-4 < reached - likelihood(peer(inputs), results).item() < 1e-2
 
