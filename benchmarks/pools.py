@@ -1,6 +1,5 @@
 """The four given pools, and eight more: seven from the other data sets and a synthetic one."""
 
-import re
 from itertools import product
 
 import numpy as np
@@ -10,9 +9,11 @@ from benchmarks.common import DATA
 from catloop.agents.evaluation.backtest import Backtest
 from catloop.agents.goals import Goal
 from catloop.chemistry.elements import builtin_elements
+from catloop.chemistry.grammar import parse_formula
 from catloop.points import Points, Schema
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.parameters.categorical import Categorical
+from catloop.spaces.parameters.composition import summed
 from catloop.spaces.parameters.numeric import Numeric
 
 GIVEN = {"ocm_supports": "max", "oer_3496": "min", "oer_3851": "min", "crossed_barrel": "max"}
@@ -20,15 +21,9 @@ ELEMENTS = set(builtin_elements().components)
 
 
 def _fractions(formulas):
-    def parse(formula):
-        terms = re.findall(r"([A-Z][a-z]?)(\d*\.?\d*)", formula)
-        return (
-            pd.Series([float(n or 1) for _, n in terms], [x for x, _ in terms])
-            .groupby(level=0)
-            .sum()
-        )
-
-    amounts = pd.DataFrame([parse(x) for x in formulas]).drop(columns="O").fillna(0)
+    rows = [dict(sorted(summed(parse_formula(formula)).items())) for formula in formulas]
+    amounts = pd.DataFrame(rows).drop(columns="O")
+    amounts = amounts.fillna(0)
     return amounts.div(amounts.sum(axis=1), axis=0).round(6)
 
 
@@ -49,15 +44,11 @@ def nonstoichiometry():
         for x in ("Co", "Fe")
     ]
     long = pd.concat(tables).rename_axis("formula").reset_index().melt("formula").dropna()
-    long = long[long["formula"].str.fullmatch(r"([A-Z][a-z]?\d*\.?\d*)+O\d.*")].reset_index(
-        drop=True
-    )
+    long = long[long["formula"].str.fullmatch(r"([A-Z][a-z]?\d*\.?\d*)+O\d.*")]
+    long = long[~long["formula"].str.contains("ASm")].reset_index(drop=True)  # A is no element
     inputs = _fractions(long["formula"].str.replace(r"O\d.*", "O", regex=True))
-    known = (inputs.drop(columns=list(ELEMENTS), errors="ignore") == 0).all(axis=1)
-    inputs = inputs[[x for x in inputs if x in ELEMENTS]].assign(
-        temperature=long["variable"].astype(float)
-    )
-    return _averaged(inputs[known], pd.to_numeric(long["value"], errors="coerce")[known])
+    inputs = inputs.assign(temperature=long["variable"].astype(float))
+    return _averaged(inputs, pd.to_numeric(long["value"], errors="coerce"))
 
 
 def methane_coupling(with_chemistry=True, most=2000):

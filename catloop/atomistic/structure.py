@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from catloop.arrays import Bools, Floats, Ints
+from catloop.chemistry.grammar import or_one, parse_formula
 
 SYMBOLS = [
     "X",
@@ -247,10 +247,14 @@ def cluster_of(name: str) -> tuple[int, int]:
     """The atomic number and the count in a name such as Pt or Ru4. "none" has no atoms."""
     if name == "none":
         return 0, 0
-    parts = re.fullmatch(r"([A-Z][a-z]?)([1-9]\d*)?", name)
-    if not parts or parts[1] not in NUMBERS or int(parts[2] or 1) > MOST_CLUSTER_ATOMS:
+    try:
+        [(symbol, amount)] = parse_formula(name)
+        count = int(or_one(amount))
+    except (ValueError, OverflowError):
+        symbol, count = "", 0
+    if name not in (symbol, f"{symbol}{count}") or not 1 <= count <= MOST_CLUSTER_ATOMS:
         raise ValueError(
             f'"{name}" is not an element, a cluster of up to {MOST_CLUSTER_ATOMS} such as Pt4, '
             'or "none".'
         )
-    return NUMBERS[parts[1]], int(parts[2] or 1)
+    return NUMBERS[symbol], count

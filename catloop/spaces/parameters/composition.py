@@ -11,13 +11,15 @@ import numpy as np
 from catloop.arrays import Floats, Ints
 from catloop.canonical import canonical
 from catloop.chemistry.bases import MOLE_FRACTION, converted
-from catloop.chemistry.formula import Components, Term
+from catloop.chemistry.formula import PERCENT, Components, Term
 from catloop.errors import suggestion
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.counting import blocks_needed, numbers_in_blocks
 from catloop.spaces.parameters.parameter import NumberReader, Parameter
 
 Amounts = dict[str, float]  # by component, on the composition's basis
+
+SUM_TOLERANCE = 0.02  # shares that are rounded may miss the whole by this part of it
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,26 @@ class Composition(Parameter[Amounts]):
     def parse(
         self, text: str, read_number: NumberReader = float, leave_out: Collection[str] = ()
     ) -> Amounts:
-        """Read a name or formula, such as Li-Mg-Zr. `leave_out` lists parts that are not inputs."""
-        return self.amounts_of(self.names.terms(text, leave_out))
+        """Read a name such as Li-Mg-Zr or 5 wt% Ni/SiO2, and return its amounts on this basis.
+
+        `leave_out` lists parts that are not inputs.
+        """
+        terms, basis = self.names.read(text, leave_out)
+        if basis is None:
+            return self.amounts_of(terms)
+        amounts = summed(terms)
+        if basis == PERCENT:
+            if self.basis not in ("wt%", "mol%"):
+                raise ValueError(f'"{text}" does not say % of what. Write wt% or mol%.')
+            basis = self.basis
+        whole = 1 if basis == MOLE_FRACTION else 100
+        is_whole = basis != "mmol/g" and abs(sum(amounts.values()) / whole - 1) <= SUM_TOLERANCE
+        if self.basis == MOLE_FRACTION and not is_whole:
+            raise ValueError(
+                f'"{text}" gives loadings, but this space holds only ratios, so the total would be '
+                "lost. Write the mole ratio, as in Ni0.7Fe0.3."
+            )
+        return converted(amounts, basis, self.basis)
 
     def amounts_of(self, terms: Sequence[Term]) -> Amounts:
         """Say what a formula's terms mean on this basis, where no other basis is stated."""
