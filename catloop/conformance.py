@@ -147,7 +147,7 @@ def check_instrument(
     reopened = Campaign.open(folder).setup.instrument
     _require(setup.instrument.settings_hash == reopened.settings_hash, "equal settings hash alike")
 
-    shipment = Shipment.of(campaign.code, 1, history.orders(history.pending))
+    shipment = Shipment.of(history.snapshot.batches[1].code, 1, history.orders(history.pending))
     files_before = _files_in(folder)
     setup.instrument.dispatch(shipment)
     _require(_files_in(folder) == files_before, "dispatching again changes nothing")

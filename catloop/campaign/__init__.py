@@ -65,7 +65,7 @@ class Campaign:
 
     @property
     def code(self) -> str:
-        """The letters that begin each of this campaign's sample IDs."""
+        """The letters that name this campaign's jobs and deployments."""
         return self.setup.store.code
 
     def history(self) -> History:

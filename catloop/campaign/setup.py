@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from catloop.agents.goals import Goal
+from catloop.campaign.edits import Edit, terms_of
 from catloop.campaign.plugins import Agent, load_agent, load_instrument
 from catloop.campaign.references import check_batch_settings
 from catloop.instruments.capabilities import OUTBOX
@@ -39,10 +40,22 @@ class Setup:
         check_batch_settings(spec, space)
         agent = load_agent(spec, space.schema, folder)
         instrument = load_instrument(Lab(folder, spec, space))
-        store = Store.open(folder, spec.store.url)
+        store = Store.open(folder, terms_of(spec, space), spec.store.url)
         for name in (INBOX, OUTBOX):
             (folder / name).mkdir(exist_ok=True)
-        return cls(folder, spec, space, agent, instrument, store)
+        setup = cls(folder, spec, space, agent, instrument, store)
+        setup._check_against_record()
+        return setup
+
+    def _check_against_record(self) -> None:
+        """Refuse a harmful edit. A rename is recorded at once, so that its `was` can then go."""
+        with self.store.read() as transaction:
+            edit = Edit(transaction, self.instrument.needs_people)
+            edit.check()
+            is_renamed = edit.renames_something
+        if is_renamed:
+            with self.store.write() as transaction:
+                self.record_settings(transaction)
 
     @cached_property
     def goals(self) -> dict[str, Goal]:
@@ -73,6 +86,8 @@ class Setup:
         return self.spec.space, self.agent.options, self.instrument.options
 
     def record_settings(self, transaction: Transaction) -> int:
+        """Record these settings if they are new and fit the record. Return their ID."""
+        Edit(transaction, self.instrument.needs_people).check()
         return transaction.use_settings(
             self.spec.recorded() | {"files": self.hashes_of_files(*self.options)}
         )

@@ -184,4 +184,4 @@ def _shipment(history: History, batch: Batch) -> Shipment:
     rows = [history.snapshot.samples[number] for number in approvals[-1].detail["samples"]]
     if batch.state == BatchState.DISPATCHING:
         rows = [row for row in rows if row.status == Status.RUNNING]
-    return Shipment.of(history.snapshot.code, batch.cycle, history.orders(rows))
+    return Shipment.of(batch.code, batch.cycle, history.orders(rows))

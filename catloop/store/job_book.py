@@ -10,8 +10,9 @@ from sqlmodel import col
 
 from catloop.dft.endings import Ending
 from catloop.store import schema
+from catloop.store.damage import reading_rows
 from catloop.store.database import Store
-from catloop.store.snapshot import sample_name
+from catloop.store.loading import sample_names
 
 
 @dataclass(slots=True)
@@ -98,7 +99,7 @@ class JobBook:
         job_columns = _columns(schema.Job, ["id", "label", "settings_hash", "result"])
         attempt_columns = _columns(schema.Attempt, [each.name for each in fields(Attempt)])
         link_columns = _columns(schema.SampleJob, ["sample_id", "job_id"])
-        with self._store.connect() as connection:
+        with self._store.connect() as connection, reading_rows():
 
             def rows(columns: list[Any]) -> Sequence[Any]:
                 query = select(*columns)
@@ -112,8 +113,9 @@ class JobBook:
                 if attempt.outcome:
                     attempt.outcome = Ending(attempt.outcome)
                 jobs[attempt.job_id].attempts.append(attempt)
+            names = sample_names(connection)
             for sample_number, job_id in rows(link_columns):
-                jobs[job_id].samples.add(sample_name(self.campaign_code, sample_number))
+                jobs[job_id].samples.add(names.of(sample_number))
         return jobs
 
     def description(self, job_id: str) -> dict[str, Any]:

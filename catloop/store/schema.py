@@ -1,19 +1,57 @@
-"""The tables. A change here needs a migration; see docs/architecture.md. Times are UTC."""
+"""The tables. A change here needs a migration; see docs/store.md. Times are UTC.
+
+Each value is kept as it was recorded, beside its unit and the ID of the settings then in force.
+"""
 
 from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, DateTime, Double, LargeBinary, MetaData
+from sqlalchemy import (
+    JSON,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    LargeBinary,
+    MetaData,
+    String,
+    TypeDecorator,
+)
 from sqlmodel import Field, SQLModel
 
-from catloop.store.states import BatchState
+from catloop.store.states import BatchState, DecisionKind, Role, Status
 
 
 def now() -> datetime:
+    """Return the time as the tables hold it: in UTC, without a zone."""
     return datetime.now(UTC).replace(tzinfo=None)
 
 
+class EnumText(TypeDecorator[Any]):
+    """Plain text that is read as a member of `kind`. A new member needs no migration."""
+
+    impl = String
+    cache_ok = True
+
+    def __init__(self, kind: type[StrEnum]) -> None:
+        super().__init__()
+        self.kind = kind
+
+    def bind_processor(self, dialect: Dialect) -> Any:
+        return str
+
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Any:
+        return {member.value: member for member in self.kind}.__getitem__
+
+
+def _one_of(kind: type[StrEnum]) -> Column[Any]:
+    return Column(EnumText(kind), nullable=False)
+
+
 class Base(SQLModel):
+    """Any table of the record."""
+
     # Named constraints let a later migration alter them on SQLite.
     metadata = MetaData(
         naming_convention={
@@ -26,28 +64,42 @@ class Base(SQLModel):
 
 
 class Numbered(Base):
+    """A table whose rows are numbered and timed as they are added."""
+
     id: int = Field(default=None, primary_key=True)
     at: datetime = Field(default_factory=now, sa_type=DateTime)
 
 
 class Identity(Base, table=True):
-    """One row. Its code begins every sample ID, which keeps them apart across campaigns."""
+    """One row. Its code names the campaign's jobs and deployments."""
 
     code: str = Field(primary_key=True)
+
+
+class Series(Base, table=True):
+    """Samples that were added together. Their IDs begin with `code`."""
+
+    first_sample_id: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    code: str
 
 
 class Settings(Numbered, table=True):
     """campaign.toml, recorded each time that it has changed."""
 
     content: dict[str, Any] = Field(sa_type=JSON)
+    terms: dict[str, Any] = Field(sa_type=JSON)  # see `Terms`
 
 
 class File(Base, table=True):
+    """An original, an output, frames or a model's archive, named by its SHA-256."""
+
     hash: str = Field(primary_key=True)
     content: bytes = Field(sa_type=LargeBinary)
 
 
 class Ingest(Numbered, table=True):
+    """One recording of a file of results, and how that file was read."""
+
     file_hash: str = Field(foreign_key="file.hash")
     name: str
     by: str
@@ -55,6 +107,8 @@ class Ingest(Numbered, table=True):
 
 
 class Candidate(Base, table=True):
+    """Inputs, named by their hash. Their units are kept with each sample that has them."""
+
     id: str = Field(primary_key=True)
     content: str  # JSON
 
@@ -71,8 +125,11 @@ class Fit(Numbered, table=True):
 
 
 class Batch(Base, table=True):
+    """Samples that are proposed, approved and dispatched together."""
+
     cycle: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
-    state: str = BatchState.PROPOSED
+    state: BatchState = Field(default=BatchState.PROPOSED, sa_column=_one_of(BatchState))
+    code: str = ""  # begins the names of its sheets, once it is dispatched
     size: int  # struck rows are refilled up to this
     settings_id: int = Field(foreign_key="settings.id")
     fit_id: int | None = Field(default=None, foreign_key="fit.id")
@@ -84,12 +141,18 @@ class Batch(Base, table=True):
 
 
 class Sample(Base, table=True):
+    """One making of a candidate: the inputs that were planned, and those really used."""
+
     id: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
     cycle: int | None = Field(default=None, foreign_key="batch.cycle", index=True)
     planned_id: str = Field(foreign_key="candidate.id")
+    planned_units: str  # JSON, with the basis and each condition's unit
+    planned_settings_id: int
     actual_id: str = Field(foreign_key="candidate.id")
-    status: str
-    role: str
+    actual_units: str
+    actual_settings_id: int
+    status: Status = Field(sa_column=_one_of(Status))
+    role: Role = Field(sa_column=_one_of(Role))
     reason: str  # why it was picked
     note: str = ""  # why it was struck, failed or retracted
     position: str = ""
@@ -110,10 +173,14 @@ class Prediction(Base, table=True):
     low: float = Field(sa_type=Double)
     high: float = Field(sa_type=Double)
     members: dict[str, float] = Field(sa_type=JSON)  # what each member of a blend said
+    unit: str
+    settings_id: int
 
 
 class Decision(Numbered, table=True):
-    kind: str
+    """What someone decided, and why. `detail` names the samples or the element."""
+
+    kind: DecisionKind = Field(sa_column=_one_of(DecisionKind))
     by: str
     reason: str = ""
     cycle: int | None = Field(default=None, foreign_key="batch.cycle")
@@ -129,7 +196,9 @@ class Measurement(Numbered, table=True):
     qualifier: str = ""
     conditions: str = ""
     uncertainty: float | None = Field(default=None, sa_type=Double)
-    settings_hash: str | None = None
+    unit: str
+    settings_id: int
+    settings_hash: str | None = None  # of the instrument that computed it
     ingest_id: int | None = Field(default=None, foreign_key="ingest.id")
     source_row: int | None = None
     superseded_by: int | None = Field(default=None, foreign_key="decision.id")
@@ -160,6 +229,8 @@ class Attempt(Numbered, table=True):
 
 
 class SampleJob(Base, table=True):
+    """Says that a sample needs a job."""
+
     sample_id: int = Field(primary_key=True, foreign_key="sample.id")
     job_id: str = Field(primary_key=True, foreign_key="job.id")
 

@@ -1,38 +1,44 @@
-"""A consistent view of the record at one moment, as plain objects."""
+"""A consistent view of the record at one moment, as plain objects in today's names and units."""
 
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
-
-from sqlalchemy import select as select_columns
-from sqlmodel import Session, select
+from typing import NamedTuple
 
 from catloop.measurement import Measurement
 from catloop.spaces.candidate import Candidate
-from catloop.store import schema
+from catloop.store.codes import SampleNames
+from catloop.store.damage import damaged
 from catloop.store.schema import Batch, Decision, Settings
-from catloop.store.states import BatchState
+from catloop.store.states import BatchState, DecisionKind, Role, Status
 
-Row = TypeVar("Row", bound=schema.Base)
+MOST_DIGITS = 11  # of a sample's number
 
 
 class StoredMeasurement(NamedTuple):
+    """A measurement on record. It is `active` until it is corrected or withdrawn."""
+
     id: int
     measurement: Measurement
     active: bool
-    settings_hash: str | None
+    settings_hash: str | None  # of the instrument that computed it
 
 
 @dataclass(slots=True)
 class Sample:
+    """One making of a candidate. `id` is the number that ends its ID.
+
+    `planned_id` and `actual_id` are those of candidates: the one proposed, and the one really made.
+    `predictions` holds the mean, std, low and high of each objective, as frozen at the proposal.
+    """
+
     id: int
     cycle: int | None
     planned_id: str
     actual_id: str
-    status: str
-    role: str
+    status: Status
+    role: Role
     reason: str
     note: str
     position: str
@@ -45,15 +51,18 @@ class Sample:
 
     @property
     def measurements(self) -> list[Measurement]:
+        """Those that have not been corrected or withdrawn."""
         return [each.measurement for each in self.history if each.active]
-
-
-def sample_name(code: str, number: int) -> str:
-    return f"{code}-{number:04d}"
 
 
 @dataclass
 class Snapshot:
+    """The store at one moment. Samples are by number and batches by cycle, the oldest first.
+
+    `code` is the campaign's own. It does not begin the samples' IDs, which `name` gives.
+    `refusals` holds the problems of each inbox file that could not be recorded.
+    """
+
     code: str
     samples: dict[int, Sample]
     batches: dict[int, Batch]
@@ -61,78 +70,63 @@ class Snapshot:
     settings: list[Settings]
     refusals: dict[str, str]
     last_measurement_id: int
-    _contents: dict[str, str]
+    _names: SampleNames
+    _contents: dict[str, str]  # each stored candidate's JSON, which is read when it is needed
     _candidates: dict[str, Candidate] = field(default_factory=dict)
 
     def candidate(self, candidate_id: str) -> Candidate:
+        """Return the candidate that a sample names as planned or actual."""
         if candidate_id not in self._candidates:
-            self._candidates[candidate_id] = Candidate.from_content(
-                json.loads(self._contents[candidate_id])
-            )
+            try:
+                found = Candidate.from_content(json.loads(self._contents[candidate_id]))
+            except (KeyError, TypeError, ValueError) as error:
+                raise damaged(f"candidate {candidate_id} cannot be read") from error
+            self._candidates[candidate_id] = found
         return self._candidates[candidate_id]
 
     def knows(self, candidate_id: str) -> bool:
-        return candidate_id in self._contents
+        """Say whether `candidate` can return this one."""
+        return candidate_id in self._contents or candidate_id in self._candidates
+
+    def remember(self, candidate: Candidate) -> str:
+        """Let `candidate` return one that is not stored in this form. Return its ID."""
+        self._candidates.setdefault(candidate.id, candidate)
+        return candidate.id
 
     def name(self, sample: Sample) -> str:
-        return sample_name(self.code, sample.id)
+        """Return the sample's ID as people see it, such as BKTRLMS-0012."""
+        return self._names.of(sample.id)
+
+    def numbered(self, digits: str) -> Sample | None:
+        """Return the sample whose ID ends in this number, whatever its letters are."""
+        is_number = digits.isdecimal() and len(digits) <= MOST_DIGITS
+        return self.samples.get(int(digits)) if is_number else None
 
     def find(self, name: str) -> Sample | None:
-        code, _, number = name.strip().upper().rpartition("-")
-        known = code == self.code and number.isdecimal() and len(number) < 12
-        return self.samples.get(int(number)) if known else None
+        """Return the sample with this ID. One issued by a copy of the campaign finds none."""
+        code, _, digits = name.strip().upper().rpartition("-")
+        sample = self.numbered(digits)
+        return sample if sample and self._names.code_of(sample.id) == code else None
 
     @cached_property
     def by_cycle(self) -> dict[int | None, list[Sample]]:
+        """The samples of each batch, and under None those of no batch."""
         grouped = defaultdict(list)
         for sample in self.samples.values():
             grouped[sample.cycle].append(sample)
         return grouped
 
     def in_state(self, *states: BatchState) -> list[Batch]:
+        """Return the batches that are in any of these states."""
         return [batch for batch in self.batches.values() if batch.state in states]
 
     @property
     def banned(self) -> set[str]:
-        latest = {d.detail["element"]: d.kind for d in self.decisions if d.kind in ("ban", "unban")}
-        return {element for element, kind in latest.items() if kind == "ban"}
-
-
-def load_snapshot(session: Session) -> Snapshot:
-    # The large tables are read as tuples: building ORM objects would take ten times as long.
-    def rows(table: type[schema.Base], names: str) -> Any:
-        columns = [getattr(table, name) for name in names.split()]
-        return session.connection().execute(select_columns(*columns).order_by(columns[0])).all()
-
-    def objects(table: type[Row], key: str) -> list[Row]:
-        return list(session.exec(select(table).order_by(getattr(table, key))))
-
-    names = "id cycle planned_id actual_id status role reason note position never_again nearest_id"
-    names += " starts_hash"
-    samples = {row[0]: Sample(*row) for row in rows(schema.Sample, names)}
-    names = (
-        "id sample_id superseded_by settings_hash property value qualifier conditions uncertainty"
-    )
-    number = 0
-    for number, sample, superseded_by, settings_hash, *measurement in rows(
-        schema.Measurement, names
-    ):
-        measured = StoredMeasurement(
-            number, Measurement(*measurement), superseded_by is None, settings_hash
-        )
-        samples[sample].history.append(measured)
-    for sample, objective, members, *values in rows(
-        schema.Prediction, "sample_id objective members mean std low high"
-    ):
-        samples[sample].predictions[objective] = tuple(values)
-        samples[sample].member_predictions[objective] = members
-    return Snapshot(
-        objects(schema.Identity, "code")[0].code,
-        samples,
-        {batch.cycle: batch for batch in objects(Batch, "cycle")},
-        objects(Decision, "id"),
-        objects(Settings, "id"),
-        dict(rows(schema.Refusal, "name problems")),
-        number,
-        dict(rows(schema.Candidate, "id content")),
-    )
+        """The elements that a person has banned, and whose ban has not been lifted."""
+        banned = set()
+        for decision in self.decisions:
+            if decision.kind == DecisionKind.BAN:
+                banned.add(decision.detail["element"])
+            elif decision.kind == DecisionKind.UNBAN:
+                banned.discard(decision.detail["element"])
+        return banned

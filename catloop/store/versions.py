@@ -1,6 +1,5 @@
 """Bring a database to this release's format, and copy one that is in it."""
 
-import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ from sqlalchemy import Connection, insert, inspect, select, text
 from sqlmodel import col
 
 from catloop.errors import StoreError
+from catloop.store.codes import first_code
 from catloop.store.schema import Base, Identity, Numbered
 
 if TYPE_CHECKING:
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 # The newest migration, repeated here so that an ordinary command need not import Alembic.
 HEAD = "0002"
-CODE_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"  # no vowels or digits: never a word, a date or a number
 
 
 def _revision(connection: Connection) -> str | None:
@@ -25,12 +24,14 @@ def _revision(connection: Connection) -> str | None:
 
 
 def code_if_current(connection: Connection) -> str | None:
+    """Return the campaign's code, or None if the database is not in this release's format."""
     if _revision(connection) != HEAD:
         return None
     return connection.execute(select(col(Identity.code))).scalar_one()
 
 
 def alembic_config(connection: Connection) -> "Config":
+    """Point Alembic at the migrations and at this connection."""
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
@@ -58,11 +59,12 @@ def upgrade(connection: Connection) -> bool:
 
 
 def name_campaign(connection: Connection) -> None:
-    code = "".join(secrets.choice(CODE_LETTERS) for _ in range(7))
-    connection.execute(insert(Identity), {"code": code})
+    """Give a new store its code."""
+    connection.execute(insert(Identity), {"code": first_code()})
 
 
 def copy_rows(source: Connection, target: Connection) -> None:
+    """Copy the whole record into empty tables, a few rows at a time."""
     numbered = {table.__tablename__ for table in Numbered.__subclasses__()}
     for table in Base.metadata.sorted_tables:
         query = select(table).order_by(*table.primary_key)

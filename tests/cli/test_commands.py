@@ -80,4 +80,4 @@ def test_at_a_terminal_the_batch_is_shown_before_it_is_approved(make):
         campaign.amend(strike=["1"])
         os.write(terminal, b"y\n")
         assert b"changed since it was shown" in asking.stderr.read()
-    assert f"{campaign.code}-0004".encode() in shown
+    assert campaign.samples()["sample_id"][3].encode() in shown

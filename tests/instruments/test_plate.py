@@ -95,7 +95,7 @@ def test_an_impossible_recipe_blocks_approval(stocked, recipe, cause, approval):
     campaign = stocked(**recipe)
     edit(campaign, batch={"size": 6, "approval": approval})
     campaign.step()
-    with pytest.raises(StateError, match=f"{campaign.code}-000.: .*{cause}"):
+    with pytest.raises(StateError, match=f"[A-Z]{{7}}-000.: .*{cause}"):
         campaign.approve()
     assert campaign.status()["waiting_on"] == "approval" and not list(
         campaign.folder.glob("outbox/*")

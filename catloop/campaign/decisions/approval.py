@@ -66,9 +66,9 @@ def find_samples(history: History, names: Sequence[str]) -> list[Sample]:
     """By whole ID, or by the number at its end."""
     snapshot, found = history.snapshot, {}
     for name in map(str, names):
-        sample = snapshot.find(f"{snapshot.code}-{name}" if name.isdecimal() else name)
+        sample = snapshot.numbered(name) or snapshot.find(name)
         if sample is None:
-            raise StateError(f'There is no sample "{name}". IDs here begin with {snapshot.code}-.')
+            raise StateError(f'There is no sample "{name}" in this campaign.')
         found[sample.id] = sample
     return list(found.values())
 

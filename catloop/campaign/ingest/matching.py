@@ -91,8 +91,8 @@ class Matcher:
         snapshot = self.history.snapshot
         if not (sample := snapshot.find(entry.sample_id)):
             self.findings.problems.append(
-                f'row {entry.row}: there is no sample "{entry.sample_id}"; IDs here begin with '
-                f"{snapshot.code}-. For results from elsewhere, leave sample_id out."
+                f'row {entry.row}: there is no sample "{entry.sample_id}" in this campaign. '
+                "For results from elsewhere, or from another copy of it, leave sample_id out."
             )
         return sample
 

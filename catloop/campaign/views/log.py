@@ -5,7 +5,6 @@ from datetime import UTC
 from typing import Any
 
 from catloop.campaign.setup import Setup
-from catloop.store.snapshot import sample_name
 
 
 def log(setup: Setup) -> list[dict[str, Any]]:
@@ -35,7 +34,7 @@ def log(setup: Setup) -> list[dict[str, Any]]:
             )
     for decision in snapshot.decisions:
         detail = decision.detail
-        samples = [sample_name(snapshot.code, number) for number in detail.get("samples", [])]
+        samples = [snapshot.name(snapshot.samples[number]) for number in detail.get("samples", [])]
         whole = decision.kind in ("approve", "reject", "recall", "ban", "cancel")
         what = [
             detail.get("element"),

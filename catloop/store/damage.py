@@ -1,0 +1,32 @@
+"""Report a damaged database as such, whichever way it shows."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from catloop.errors import CatloopError, StoreError
+
+ADVICE = "Keep the damaged database, and go on from a backup."
+
+
+def damaged(cause: str) -> StoreError:
+    """Return the error for a record that cannot be as catloop wrote it."""
+    return StoreError(f"The campaign's database is damaged: {cause}. {ADVICE}")
+
+
+@contextmanager
+def reading_rows() -> Iterator[None]:
+    """Around code that only reads rows. SQLite has no checksums, so they may hold anything."""
+    try:
+        yield
+    except CatloopError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise damaged(f"a row cannot be read ({error!r:.80})") from error
+
+
+def stored_json(text: str | bytes) -> Any:
+    """Read a JSON column."""
+    with reading_rows():
+        return json.loads(text)
