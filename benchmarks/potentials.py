@@ -18,7 +18,13 @@ import numpy as np
 from benchmarks.common import DATA, header, row
 from catloop.agents.potentials import learning
 from catloop.agents.potentials.attention import attention_of
-from catloop.agents.potentials.learning import FINE_TUNING, PRETRAINING, Lesson, evaluate, finetune
+from catloop.agents.potentials.learning import (
+    FINE_TUNING,
+    PRETRAINING,
+    TuningOptions,
+    evaluate,
+    finetune,
+)
 from catloop.agents.potentials.potential import Potential
 from catloop.agents.potentials.schemes import SCHEMES
 from catloop.atomistic.conversion import to_atoms
@@ -89,7 +95,7 @@ def shown(values):
 def tuned(scheme, frames, seed=0, start=None, epochs=1):
     schedule = replace(SCHEDULE, seed=seed, epochs=epochs)
     return finetune(
-        start or Potential.load(), frames, Lesson(scheme, WEIGHT, validation=0), schedule
+        start or Potential.load(), frames, TuningOptions(scheme, WEIGHT, validation=0), schedule
     )
 
 
@@ -123,17 +129,17 @@ def strategies():
     )
     header("Strategy, L7", "Force MAE on Ru clusters, eV/Å", "Energy MAE, eV")
     for name in ("S1", "S2", "S3"):
-        lesson = Lesson("L7", WEIGHT, validation=0)
+        options = TuningOptions("L7", WEIGHT, validation=0)
         potential = learning.finetune_for_clusters(
-            Potential.load(), atoms, platinum, name, lesson, SCHEDULE
+            Potential.load(), atoms, platinum, name, options, SCHEDULE
         )
         row(name, *shown(scores(potential, ruthenium)[:2]))
 
 
 def dual():
     if not (path := CACHE / "gemnet.safetensors").exists():
-        lesson, schedule = Lesson(validation=0.02), replace(PRETRAINING, epochs=3)
-        learning.pretrain("gemnet", stand_in("neutral"), lesson, schedule).save(path)
+        options, schedule = TuningOptions(validation=0.02), replace(PRETRAINING, epochs=3)
+        learning.pretrain("gemnet", stand_in("neutral"), options, schedule).save(path)
     train, test = split_by_metal(stand_in("charged"), HELD_OUT)
     potential = tuned(
         "L7EF", train, start=learning.paired(Potential.load(path), Potential.load()), epochs=2
@@ -157,7 +163,7 @@ def sevennet():
     start = Potential.load("sevennet")
     scheme, rate = learning.usual_tuning(start)
     schedule = replace(SCHEDULE, epochs=3, batch=1, rate=rate)
-    potential = finetune(start, train, Lesson(scheme), schedule)
+    potential = finetune(start, train, TuningOptions(scheme), schedule)
     ripple = grid_ripple(potential, train[:300])
     smooth = [replace(x, forces=x.forces - ripple(x.structure)) for x in test]
     header("SevenNet-0 on formate on Cu", "Force MAE, eV/Å", "Without the labels' ripple")

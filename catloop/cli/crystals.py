@@ -1,6 +1,7 @@
 """Graph networks for a property of structures, outside a campaign."""
 
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -121,8 +122,14 @@ def finetune(
     with console.showing_progress():
         examples = _examples(file, name, labels)
         pool = _examples(fuse_from, name, None) if fuse_from else None
-        strategy = learning.Strategy(0.1, augment, True, pool, fuse, checkpoint_for(out))
+        strategy = learning.Strategy(
+            validation=0.1, augment=augment, pool=pool, fuse=fuse, checkpoint=checkpoint_for(out)
+        )
         _finish(learning.finetune(start, examples, name, schedule, strategy), out)
+
+
+def _rounded(values: Iterable[float]) -> list[float]:
+    return [float(f"{value:.5g}") for value in values]
 
 
 def _correction(path: Path) -> "Correction":
@@ -166,11 +173,14 @@ def predict(
         structures = (collection if skip_broken else collection.whole()).structures
         values = predictor.predict(structures)
     name = predictor.card.property
-    columns = {"id": [x.name for x in structures], name: [float(f"{x:.5g}") for x in values]}
+    columns: dict[str, Sequence[object]] = {
+        "id": [each.name for each in structures],
+        name: _rounded(values),
+    }
     if line:
-        columns[f"corrected_{name}"] = [float(f"{x:.5g}") for x in line(values)]
+        columns[f"corrected_{name}"] = _rounded(line(values))
     sys.stdout.write(to_csv([list(columns), *zip(*columns.values(), strict=True)]))
-    console.show_warnings(f"{collection.source}: {x}" for x in collection.problems)
+    console.show_warnings(f"{collection.source}: {problem}" for problem in collection.problems)
     for structure in structures:
         if unseen := predictor.unseen_elements(structure):
             console.warn(f"{structure.name}: the model never saw {', '.join(unseen)}.")

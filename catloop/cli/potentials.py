@@ -24,6 +24,7 @@ from catloop.tables.writing import to_csv, write_whole
 
 if TYPE_CHECKING:
     from catloop.agents.potentials.potential import Potential
+    from catloop.agents.potentials.scoring import FrameErrors
     from catloop.atomistic.structure import Frame
 
 app = Typer(help="Fine-tune and use interatomic potentials.", no_args_is_help=True)
@@ -35,8 +36,7 @@ Model = Annotated[
     str | None,
     Option(help='Weights, an OC20 or fairchem checkpoint, or "sevennet". By default, the shipped.'),
 ]
-PASS_MARK = 0.6  # of the error of predicting no force
-NOTABLE_NOISE = 0.25  # of the model's error
+CHECKED_FRAMES = 50
 
 
 def _frames(paths: list[Path]) -> "list[Frame]":
@@ -52,8 +52,10 @@ def _loaded(model: str | None, device: str) -> "Potential":
 
 
 def _finish(potential: "Potential", out: Path) -> None:
+    from catloop.agents.potentials.learning import first_stage_checkpoint
+
     potential.save(out)
-    for path in (checkpoint_for(out), checkpoint_for(out).with_suffix(".first")):
+    for path in (checkpoint_for(out), first_stage_checkpoint(checkpoint_for(out))):
         path.unlink(missing_ok=True)
     stage = potential.card.training[-1]
     console.say(
@@ -79,9 +81,9 @@ def pretrain(
     schedule = with_given(
         learning.PRETRAINING, epochs=epochs, batch=batch, rate=rate, seed=seed, device=device
     )
-    lesson = learning.Lesson(validation=0.02, checkpoint=checkpoint_for(out))
+    options = learning.TuningOptions(validation=0.02, checkpoint=checkpoint_for(out))
     with console.showing_progress():
-        _finish(learning.pretrain(network, _frames(frames), lesson, schedule), out)
+        _finish(learning.pretrain(network, _frames(frames), options, schedule), out)
 
 
 @app.command()
@@ -111,36 +113,30 @@ def finetune(
 ) -> None:
     """Adapt a potential to your frames. Run the same command again to resume."""
     from catloop.agents.potentials import learning
+    from catloop.agents.potentials.splits import split_by_element
 
-    start, held = _loaded(model, device), set(hold_out or ())
-    start = learning.paired(_loaded(str(dual), device), start, seed) if dual else start
+    start = _loaded(model, device)
+    if dual:
+        start = learning.paired(_loaded(str(dual), device), start, seed)
     usual_scheme, usual_rate = learning.usual_tuning(start)
-    lesson = learning.Lesson(scheme or usual_scheme, energy_weight, checkpoint=checkpoint_for(out))
+    options = learning.TuningOptions(
+        scheme or usual_scheme, energy_weight, checkpoint=checkpoint_for(out)
+    )
     rate = usual_rate if rate is None else rate
     schedule = with_given(
         learning.FINE_TUNING, epochs=epochs, batch=batch, rate=rate, seed=seed, device=device
     )
     with console.showing_progress():
-        given = _frames(frames), _frames(clusters or [])
-        tests = {
-            x: [f for part in given for f in part if x in f.structure.counts] for x in sorted(held)
-        }
-        atoms, grouped = (
-            [x for x in part if held.isdisjoint(x.structure.counts)] for part in given
-        )
-        if not all(tests.values()) or not (grouped if clusters else atoms):
-            raise CatloopError(
-                "--hold-out must name elements that some frames have, and some lack."
-            )
+        split = split_by_element(_frames(frames), _frames(clusters or []), hold_out or [])
         tuned = learning.finetune_for_clusters(
-            start, atoms, grouped, strategy if clusters else "S3", lesson, schedule
+            start, split.atoms, split.clusters, strategy if clusters else "S3", options, schedule
         )
         _finish(tuned, out)
-        for element, own in tests.items():
+        for element, own in split.tests.items():
             console.say(f"{element}: {_described(learning.evaluate(tuned, own))}")
 
 
-def _described(errors: dict[str, float]) -> str:
+def _described(errors: "FrameErrors") -> str:
     whole = f"{errors['energy_mae']:.3g} eV, and " if "energy_mae" in errors else ""
     return (
         f"{errors['frames']:,} frames. Force MAE {errors['force_mae']:.3g} eV/Å "
@@ -154,7 +150,7 @@ def evaluate(
     frames: Frames, model: Model = None, as_json: AsJson = False, device: Device = "auto"
 ) -> None:
     """Show the errors on labelled frames, which the model should not have trained on."""
-    from catloop.agents.potentials import learning
+    from catloop.agents.potentials import learning, scoring
 
     potential = _loaded(model, device)
     with console.showing_progress():
@@ -163,10 +159,10 @@ def evaluate(
         console.show_json(errors)
         return
     console.say(_described(errors))
-    if (noise := errors.get("force_noise", 0)) > NOTABLE_NOISE * errors["force_mae"]:
+    if scoring.is_limited_by_noise(errors):
         console.say(
             "The frames' own forces do not sum to zero, which shows noise of about "
-            f"{noise:.2g} eV/Å. "
+            f"{errors['force_noise']:.2g} eV/Å. "
             "No potential can do much better on them. A higher cutoff would lower it."
         )
     if "energy_mae" not in errors:
@@ -176,14 +172,14 @@ def evaluate(
 @app.command()
 def check(frames: Frames, model: Model = None, device: Device = "auto") -> None:
     """Confirm that a checkpoint was loaded rightly, on frames like those that it learned from."""
-    from catloop.agents.potentials import learning
+    from catloop.agents.potentials import learning, scoring, splits
 
     potential = _loaded(model, device)
     with console.showing_progress():
-        found = _frames(frames)
-        errors = learning.evaluate(potential, found[:: -(-len(found) // 50)])
+        sample = splits.evenly_spaced(_frames(frames), CHECKED_FRAMES)
+        errors = learning.evaluate(potential, sample)
     console.say(f"Every weight has its place in the {potential.card.network}.", _described(errors))
-    if not errors["force_mae"] < PASS_MARK * errors["zero_force_mae"]:
+    if not scoring.beats_no_force(errors):
         raise CatloopError(
             "its forces are little better than none. Either it was loaded wrongly, or these frames "
             "are unlike its training data, or too near a minimum to tell."
@@ -202,7 +198,6 @@ def relax(
 ) -> None:
     """Relax structures, and print how each ended as CSV. Cells stay as they are."""
     from catloop.agents.potentials import relaxing
-    from catloop.atomistic.adsorbates import mishap
     from catloop.atomistic.files import read_structures
     from catloop.atomistic.frames import to_extxyz
 
@@ -211,22 +206,14 @@ def relax(
     potential = _loaded(model, device)
     with console.showing_progress():
         found = relaxing.relax(potential, read_structures(file).whole().structures, fmax, steps)
-    write_whole(out, to_extxyz(x.structure for x in found).encode())
+    write_whole(out, to_extxyz(each.structure for each in found).encode())
     rows: list[list[object]] = [
         ["id", f"{potential.card.kind}_energy_eV", "largest_force", "steps", "note"]
     ]
-    for structure, energy, force, count in found:
-        notes = [mishap(structure), "did not converge" * (force > fmax)]
-        notes += [f"the model never saw {x}" for x in potential.unseen(structure)]
-        rows.append(
-            [
-                structure.name,
-                round(energy, 4),
-                round(force, 4),
-                count,
-                "; ".join(filter(None, notes)),
-            ]
-        )
+    for relaxed in found:
+        structure, energy, force, count = relaxed
+        note = "; ".join(relaxing.caveats(potential, relaxed, fmax))
+        rows.append([structure.name, round(energy, 4), round(force, 4), count, note])
     sys.stdout.write(to_csv(rows))
 
 
@@ -246,16 +233,15 @@ def attention(
     device: Device = "auto",
 ) -> None:
     """Print how each head's attention follows the support's charges, for each run's last frame."""
-    from catloop.agents.potentials.attention import attention_of, marked
+    from catloop.agents.potentials.attention import attention_by_run
     from catloop.reports import attention as pictures
     from catloop.reports.plots import rendered
 
     potential = _loaded(model, device)
+    atom_index = None if atom is None else atom - 1
+    block_index = -1 if block is None else block - 1
     with console.showing_progress():
-        last = {(x.run, x.structure.charge): marked(x, metal or []) for x in _frames(frames)}
-        found = [
-            attention_of(potential, x, atom and atom - 1, (block or 0) - 1) for x in last.values()
-        ]
+        found = attention_by_run(potential, _frames(frames), metal or [], atom_index, block_index)
     sys.stdout.write(to_csv(pictures.correlation_rows(found)))
     if scores:
         write_whole(scores, to_csv(pictures.score_rows(found)).encode())

@@ -2,6 +2,8 @@
 
 Each equals the network made of PyTorch Geometric's stock layers. They are quicker because a linear
 map of an edge's two atoms is applied to atoms, not edges, and a sum over neighbours is dense.
+
+Atoms' features have the shape (atoms, width), and edges' (atoms, slots, channels).
 """
 
 import math
@@ -32,6 +34,7 @@ def _weighted_sum(messages: Tensor, weights: Tensor) -> Tensor:
 
 
 def _shares(graphs: Graphs) -> Tensor:
+    """Weights that average over each atom's real neighbours, shape (atoms, slots)."""
     return graphs.real / graphs.real.sum(1, keepdim=True).clamp(min=1)
 
 
@@ -51,57 +54,77 @@ class Classic(nn.Module):
         self.output = nn.Linear(width, 1)
 
     def edges(self, graphs: Graphs) -> tuple[Any, ...]:
-        """Each place's features, and its weight in the sum over neighbours."""
+        """Return what each convolution takes between the atoms and the graphs.
+
+        Here that is each slot's expanded distance, and its weight in the sum over neighbours.
+        """
         return gaussians(graphs.vectors.norm(dim=2), 0, CUTOFF, GAUSSIANS), _shares(graphs)
 
     def pooled(self, graphs: Graphs) -> Tensor:
-        atoms, edges = self.element(graphs.numbers), self.edges(graphs)
+        """Return each structure's features, shape (structures, width), which `summary` takes."""
+        atoms = self.element(graphs.numbers)
+        edges = self.edges(graphs)
         for block, norm in zip(self.blocks, self.norms, strict=True):
             atoms = norm(block(atoms, *edges, graphs))
         return graphs.mean(atoms)
 
 
 class GatedConvolution(nn.Module):
+    """CGCNN's layer: each neighbour's message passes a learned gate."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.gate = nn.Linear(2 * width + GAUSSIANS, width)
         self.value = nn.Linear(2 * width + GAUSSIANS, width)
 
     def forward(self, atoms: Tensor, edges: Tensor, weights: Tensor, graphs: Graphs) -> Tensor:
-        gate, value = (_of_edges(x, atoms, edges, graphs) for x in (self.gate, self.value))
+        gate = _of_edges(self.gate, atoms, edges, graphs)
+        value = _of_edges(self.value, atoms, edges, graphs)
         return atoms + _weighted_sum(gate.sigmoid() * softplus(value), weights)
 
 
 class CGCNN(Classic):
+    """The crystal graph convolutional network (Xie and Grossman, 2018)."""
+
     convolution = GatedConvolution
 
 
 class LinearConvolution(nn.Module):
+    """GCN's layer: a linear map of a fixed weighted sum of the neighbours."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.map = nn.Linear(width, width)
 
-    def forward(self, atoms: Tensor, heard: Lookup, weights: Tensor, graphs: Graphs) -> Tensor:
-        return self.map(heard.summed(atoms.float(), weights)).relu_()
+    def forward(self, atoms: Tensor, sources: Lookup, weights: Tensor, graphs: Graphs) -> Tensor:
+        return self.map(sources.summed(atoms.float(), weights)).relu_()
 
 
 class GCN(Classic):
+    """A graph convolutional network (Kipf and Welling, 2017), with edges weighted by distance."""
+
     convolution = LinearConvolution
 
     def edges(self, graphs: Graphs) -> tuple[Lookup, Tensor]:
-        """The normalised adjacency. A nearer atom weighs more, and the atom itself the most."""
+        """Return the normalised adjacency. A nearer atom weighs more, and the atom itself most."""
         weights = (1 - graphs.vectors.norm(dim=2) / CUTOFF) * graphs.real
-        weights, own = pad(weights, (0, 1), value=1), torch.arange(len(weights)).to(graphs.others)
-        heard, scale = torch.column_stack([graphs.others, own]), weights.sum(1).rsqrt()
-        return Lookup(heard, len(heard)), scale[:, None] * weights * scale[heard]
+        weights = pad(weights, (0, 1), value=1)  # one more slot, for the atom itself
+        itself = torch.arange(len(weights)).to(graphs.others)
+        sources = torch.column_stack([graphs.others, itself])
+        scale = weights.sum(1).rsqrt()
+        return Lookup(sources, len(sources)), scale[:, None] * weights * scale[sources]
 
 
 class ShiftedSoftplus(nn.Module):
+    """SchNet's activation: softplus, shifted to pass through zero."""
+
     def forward(self, values: Tensor) -> Tensor:
         return softplus(values) - math.log(2)
 
 
 class FilterConvolution(nn.Module):
+    """SchNet's layer: each neighbour is weighted by a filter that is learned from its distance."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.filter = nn.Sequential(
@@ -113,33 +136,47 @@ class FilterConvolution(nn.Module):
         )
 
     def forward(
-        self, atoms: Tensor, bells: Tensor, envelope: Tensor, of_places: Lookup, graphs: Graphs
+        self,
+        atoms: Tensor,
+        radial_basis: Tensor,
+        envelope: Tensor,
+        of_slots: Lookup,
+        graphs: Graphs,
     ) -> Tensor:
-        filters = of_places(self.filter(bells) * envelope)
+        filters = of_slots(self.filter(radial_basis) * envelope)
         return atoms + self.after((graphs.of_others(self.before(atoms)) * filters).sum(1))
 
 
 class SchNet(Classic):
+    """The continuous-filter network (Schütt et al., 2017)."""
+
     convolution = FilterConvolution
 
     def edges(self, graphs: Graphs) -> tuple[Tensor, Tensor, Lookup]:
-        """Of the distinct distances, to 0.0001 Å, since places with the same one share a filter."""
+        """Return the expansion and envelope of each distinct distance, and the slots' lookup.
+
+        Slots with the same distance, to 0.0001 Å, share a filter.
+        """
         distances = torch.where(graphs.real > 0, graphs.vectors.norm(dim=2), CUTOFF)
-        steps, places = (distances * 1e4).round().int().unique(return_inverse=True)
+        steps, slots = (distances * 1e4).round().int().unique(return_inverse=True)
         envelope = (torch.cos(steps[:, None] * (1e-4 * math.pi / CUTOFF)) + 1) / 2
-        return gaussians(steps / 1e4, 0, CUTOFF, GAUSSIANS), envelope, Lookup(places, len(steps))
+        return gaussians(steps / 1e4, 0, CUTOFF, GAUSSIANS), envelope, Lookup(slots, len(steps))
+
+
+def _two_layers(inputs: int, width: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width))
 
 
 class MEGNetBlock(nn.Module):
+    """MEGNet's layer: it updates the edges, then the atoms, then each structure's state."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.edge = nn.Linear(3 * width, width)
         self.edge_state = nn.Linear(width, width, bias=False)
         self.edge_out = nn.Linear(width, width)
-        self.atom, self.state = (
-            nn.Sequential(nn.Linear(3 * width, width), nn.ReLU(), nn.Linear(width, width))
-            for _ in range(2)
-        )
+        self.atom = _two_layers(3 * width, width)
+        self.state = _two_layers(3 * width, width)
 
     def forward(
         self, atoms: Tensor, edges: Tensor, state: Tensor, graphs: Graphs
@@ -154,6 +191,8 @@ class MEGNetBlock(nn.Module):
 
 
 class MEGNet(Classic):
+    """The materials graph network (Chen et al., 2019)."""
+
     convolution = MEGNetBlock
 
     def __init__(self, width: int = 64, depth: int = 4) -> None:
@@ -161,7 +200,8 @@ class MEGNet(Classic):
         self.edge = nn.Linear(GAUSSIANS, width)
 
     def pooled(self, graphs: Graphs) -> Tensor:
-        atoms, edges = self.element(graphs.numbers), self.edge(self.edges(graphs)[0])
+        atoms = self.element(graphs.numbers)
+        edges = self.edge(self.edges(graphs)[0])
         state = atoms.new_zeros(graphs.size, atoms.shape[1])
         for block, norm in zip(self.blocks, self.norms, strict=True):
             atoms, edges, state = block(atoms, edges, state, graphs)

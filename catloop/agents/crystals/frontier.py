@@ -9,23 +9,26 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
-from torch_geometric.nn import global_add_pool
-from torch_geometric.utils import softmax
 
 from catloop.agents.crystals.batches import Graphs
-from catloop.agents.neural.layers import gaussians
+from catloop.agents.neural.layers import gaussians, segment_softmax, segment_sum
 from catloop.atomistic.neighbours import covalent_radii
 from catloop.chemistry.elements import builtin_elements
 
-EDGE = 32
-DISTANCES, STRETCHES, ANGLES = 20, 10, 8
-BONDS = 9  # the nearest places, whose angles count
+EDGE = 32  # channels
+DISTANCES = 20  # this and the next two: the sizes of an edge's three expansions
+STRETCHES = 10  # of its length over the sum of the two covalent radii
+ANGLES = 8
+BONDS = 9  # the nearest slots, whose angles count
 
 
 class Block(nn.Module):
+    """Updates each atom's features (atoms, width) from its neighbours and its structure's mean."""
+
     def __init__(self, width: int, message: int) -> None:
         super().__init__()
-        self.norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.norm = nn.LayerNorm(width)
+        self.second_norm = nn.LayerNorm(width)
         self.ends = nn.Linear(width, 2 * message)
         self.shift = nn.Linear(EDGE, message, bias=False)
         self.gate = nn.Linear(EDGE, message, bias=False)
@@ -45,15 +48,18 @@ class Block(nn.Module):
 
 
 class Frontier(nn.Module):
+    """catloop's own network for crystals, of `depth` blocks with `width` channels."""
+
     radii: Tensor
     properties: Tensor
 
     def __init__(self, width: int = 128, depth: int = 6) -> None:
         super().__init__()
         table = builtin_elements().values
+        # Each property becomes its rank among the elements, from -1 to 1. Row 0 is no element.
         ranks = (table[:, None] > table).mean(axis=1) + (table[:, None] >= table).mean(axis=1) - 1
         properties = torch.tensor(np.pad(ranks, ((1, 0), (0, 0))), dtype=torch.float32)
-        self.register_buffer("properties", 1.7 * properties)
+        self.register_buffer("properties", 1.7 * properties)  # about unit variance
         self.register_buffer("radii", torch.tensor(covalent_radii(), dtype=torch.float32))
         # An element that training never sees keeps a zero here, and has its properties to go by.
         self.element = nn.Embedding.from_pretrained(
@@ -72,11 +78,12 @@ class Frontier(nn.Module):
         self.output = nn.Linear(width, 1)
 
     def edges(self, graphs: Graphs) -> Tensor:
+        """Embed each edge's length and its angles to its atom's bonds, as (atoms, slots, EDGE)."""
         with torch.autocast(graphs.vectors.device.type, enabled=False):
             distances = graphs.vectors.norm(dim=2)
             radii = self.radii[graphs.numbers]
             stretch = distances / (radii[:, None] + radii[graphs.others])
-            # An edge fades out before it loses its place, so ties at the last one do not matter.
+            # An edge fades out before it loses its slot, so ties at the last one do not matter.
             weight = ((graphs.reach[:, None] - distances) / 0.3).clamp(0, 1) * graphs.real
             bonded = (torch.sigmoid((1.25 - stretch) * 20).clamp(min=1e-6) * weight)[:, :BONDS]
             directions = graphs.vectors / distances[..., None]
@@ -93,12 +100,16 @@ class Frontier(nn.Module):
         return edges * weight[..., None].to(edges.dtype)
 
     def pooled(self, graphs: Graphs) -> Tensor:
+        """Return each structure's extremes and means, (structures, 2 × width), for `summary`."""
         elements = self.element.weight + self.chemistry(self.properties)
-        atoms, edges = elements.index_select(0, graphs.numbers), self.edges(graphs)
+        atoms = elements.index_select(0, graphs.numbers)
+        edges = self.edges(graphs)
         for block in self.blocks:
             atoms = block(atoms, edges, graphs)
         atoms = self.norm(atoms)
         scores, values = self.levels(atoms).float().chunk(2, dim=1)
-        shares = softmax(2 * scores + graphs.share.log()[:, None], graphs.owner, None, graphs.size)
-        extremes = global_add_pool(shares * values, graphs.owner, graphs.size)
+        # A soft maximum in each channel. An atom that stands for several counts that many times.
+        scores = 2 * scores + graphs.share.log()[:, None]
+        shares = segment_softmax(scores, graphs.owner, graphs.size)
+        extremes = segment_sum(shares * values, graphs.owner, graphs.size)
         return torch.cat([extremes, graphs.mean(atoms)], dim=1)

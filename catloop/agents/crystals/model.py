@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from catloop.agents.model import Arrays, Model, Posterior
-from catloop.arrays import Floats, within
+from catloop.arrays import Floats, under, within
 from catloop.errors import SpecError
 from catloop.points import Points, Schema
 
@@ -24,10 +24,15 @@ MOST_UPDATES = 2_000
 
 
 class CrystalsModel(Model):
-    reads, knows_chemistry = "structures", True
+    """Predicts an objective of structures from a pretrained network and the campaign's results."""
+
+    reads = "structures"
+    knows_chemistry = True
 
     @dataclass(frozen=True)
     class Options:
+        """The keys of [agent.crystals]."""
+
         weights: str | None = None  # by default, the shipped model of QMOF's gaps
         epochs: int = 10  # 0 leaves the network as it is
         device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -43,79 +48,85 @@ class CrystalsModel(Model):
         from catloop.agents.crystals.predictor import Predictor
 
         name = self.options.weights
-        return Predictor.load(name and self.folder / name, self.options.device)
+        return Predictor.load(self.folder / name if name else None, self.options.device)
 
     def embed(self, points: Points) -> Floats:
-        """The pretrained network's, which stay with a structure from one fit to the next."""
-        return self._pretrained.remembered(points.structures())
+        """Return the pretrained network's pooled features, which no later fit changes."""
+        return self._pretrained.cached_pooled(points.structures())
 
     def fit(self, points: Points, y: Floats) -> None:
         from catloop.agents.crystals.learning import (
             FINE_TUNING,
             Examples,
             Strategy,
-            aimed_at,
             finetune,
+            retargeted,
         )
 
-        examples, pooled = Examples(points.structures(), y), self.embed(points)
-        self._start = aimed_at(examples, self._pretrained, "")
+        examples = Examples(points.structures(), y)
+        pooled = self.embed(points)
+        self._untuned = retargeted(examples, self._pretrained, "")
         self._fit_residuals(np.column_stack([y, pooled]))
-        most = math.ceil(MOST_UPDATES * FINE_TUNING.batch / len(y))
+        most_epochs = math.ceil(MOST_UPDATES * FINE_TUNING.batch / len(y))
         schedule = replace(
             FINE_TUNING,
-            epochs=min(self.options.epochs, most),
+            epochs=min(self.options.epochs, most_epochs),
             seed=self.seed,
             device=self.options.device,
         )
         if schedule.epochs > 0 and np.ptp(y):
             self._tuned = finetune(self._pretrained, examples, "", schedule, Strategy(validation=0))
-        self._known: dict[str, float] = {}
+        self._tuned_values: dict[str, float] = {}  # by the ID of the structure
 
     def _fit_residuals(self, table: Floats) -> None:
+        """The columns are the results, and then the pooled features."""
         from catloop.agents.models.residuals import Residuals
 
-        self._table, pooled = table, table[:, 1:]
-        errors = table[:, 0] - self._start.read_out(pooled.astype(np.float32))[0]
+        self._table = table
+        pooled = table[:, 1:]
+        errors = table[:, 0] - self._untuned.read_out(pooled.astype(np.float32))[0]
         self._residuals = Residuals(pooled, errors)
 
     def save(self) -> Arrays:
         from catloop.agents.neural.weights import changes
 
-        parts = [x for x in (self._start, self._tuned) if x]
-        about = json.dumps([[asdict(x.card) for x in parts], self._known])
-        return {"about": np.array(about), "table": self._table} | {
-            f"{number}.{name}": values
-            for number, part in enumerate(parts)
-            for name, values in changes(self._pretrained.network, part.network).items()
-        }
+        predictors = [self._untuned, self._tuned] if self._tuned else [self._untuned]
+        about = json.dumps([[asdict(each.card) for each in predictors], self._tuned_values])
+        arrays: Arrays = {"about": np.array(about), "table": self._table}
+        for number, predictor in enumerate(predictors):
+            arrays |= under(changes(self._pretrained.network, predictor.network), f"{number}.")
+        return arrays
 
     def load(self, arrays: Arrays) -> None:
         from catloop.agents.crystals.predictor import Card, Predictor
         from catloop.agents.neural.weights import with_changes
 
-        cards, self._known = json.loads(str(arrays["about"]))
-        self._start, *tuned = (
-            Predictor(Card(**card), with_changes(self._pretrained.network, within(arrays, f"{n}.")))
-            for n, card in enumerate(cards)
-        )
-        self._tuned = tuned[0] if tuned else None
+        cards, self._tuned_values = json.loads(str(arrays["about"]))
+        predictors = []
+        for number, card in enumerate(cards):
+            network = with_changes(self._pretrained.network, within(arrays, f"{number}."))
+            predictors.append(Predictor(Card(**card), network))
+        self._untuned = predictors[0]
+        self._tuned = predictors[1] if len(predictors) > 1 else None
         self._fit_residuals(arrays["table"])
 
     def predict(self, points: Points) -> Posterior:
-        pooled, structures = self.embed(points), points.structures()
+        pooled = self.embed(points)
+        structures = points.structures()
         correction, spread = self._residuals(pooled)
-        mean = self._start.read_out(pooled)[0] + correction
+        mean = self._untuned.read_out(pooled)[0] + correction
         if not self._tuned:
             return Posterior(mean, spread)
-        new = {x.id: x for x in structures if x.id not in self._known}
-        self._known |= dict(zip(new, self._tuned.predict(list(new.values())), strict=True))
-        tuned = np.array([self._known[x.id] for x in structures])
+        new = {each.id: each for each in structures if each.id not in self._tuned_values}
+        self._tuned_values |= dict(zip(new, self._tuned.predict(list(new.values())), strict=True))
+        tuned = np.array([self._tuned_values[each.id] for each in structures])
         return Posterior((mean + tuned) / 2, np.hypot(spread, mean - tuned))
 
     def flags(self, points: Points) -> list[str]:
         unseen = map((self._tuned or self._pretrained).unseen_elements, points.structures())
-        return [f"the model never saw {', '.join(x)}" if x else "" for x in unseen]
+        return [
+            f"the model never saw {', '.join(symbols)}" if symbols else "" for symbols in unseen
+        ]
 
     def describe(self) -> str:
         card = self._pretrained.card

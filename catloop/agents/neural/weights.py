@@ -20,11 +20,13 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def write_weights(path: Path, tensors: Mapping[str, Tensor], about: Mapping[str, Any]) -> None:
-    plain = {name: x.detach().cpu().contiguous().clone() for name, x in tensors.items()}
+    """Write the tensors with a description, which must fit in JSON and have a "kind"."""
+    plain = {name: each.detach().cpu().contiguous().clone() for name, each in tensors.items()}
     write_whole(path, save(plain, {"catloop": json.dumps({"format": FORMAT, **about})}))
 
 
 def read_weights(path: Path, kind: str) -> tuple[Tensors, dict[str, Any]]:
+    """Return a file's tensors and description. Raise a DataError if it is of another kind."""
     try:
         with safe_open(path, "pt") as file:
             about = json.loads((file.metadata() or {}).get("catloop", "{}"))
@@ -39,18 +41,25 @@ def read_weights(path: Path, kind: str) -> tuple[Tensors, dict[str, Any]]:
 
 
 def changes(before: nn.Module, after: nn.Module) -> dict[str, Any]:
-    """What fine-tuning changed, as NumPy arrays."""
-    old, new = before.state_dict(), after.state_dict()
-    return {x: new[x].cpu().numpy() for x in new if not new[x].cpu().equal(old[x].cpu())}
+    """Return the tensors that fine-tuning changed, as NumPy arrays by name."""
+    old = before.state_dict()
+    return {
+        name: tensor.cpu().numpy()
+        for name, tensor in after.state_dict().items()
+        if not tensor.cpu().equal(old[name].cpu())
+    }
 
 
 def with_changes(network: Module, arrays: Mapping[str, Any]) -> Module:
+    """Return a copy of the network with the arrays from `changes` put in."""
     changed = copy.deepcopy(network)
-    changed.load_state_dict({x: torch.tensor(each) for x, each in arrays.items()}, strict=False)
+    tensors = {name: torch.tensor(values) for name, values in arrays.items()}
+    changed.load_state_dict(tensors, strict=False)
     return changed
 
 
 def load_strictly(network: nn.Module, tensors: Mapping[str, Tensor], source: str) -> None:
+    """Load the tensors, or raise a DataError for `source` that names each that does not fit."""
     wanted = network.state_dict()
     problems = [f"{name} is missing." for name in wanted if name not in tensors]
     for name, tensor in tensors.items():

@@ -21,63 +21,81 @@ class Adaptor(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         inner = HEADS * max(width // 8, 4)
-        self.query, self.key, self.value = (nn.Linear(width, inner, bias=False) for _ in range(3))
+        self.query = nn.Linear(width, inner, bias=False)
+        self.key = nn.Linear(width, inner, bias=False)
+        self.value = nn.Linear(width, inner, bias=False)
         self.output = nn.Linear(inner, 1, bias=False)
         nn.init.zeros_(self.output.weight)  # so that training starts from the pretrained model
 
     def forward(self, blocks: Tensor) -> Tensor:
-        query, keys, values = (
-            x.unflatten(-1, (HEADS, -1))
-            for x in (self.query(blocks.mean(0)), self.key(blocks), self.value(blocks))
-        )
+        """Map the output blocks' features (blocks, rows, width) to a correction (rows, 1)."""
+        query = self.query(blocks.mean(0)).unflatten(-1, (HEADS, -1))
+        keys = self.key(blocks).unflatten(-1, (HEADS, -1))
+        values = self.value(blocks).unflatten(-1, (HEADS, -1))
         weights = ((query * keys).sum(-1, keepdim=True) / keys.shape[-1] ** 0.5).softmax(0)
         return self.output((weights * values).sum(0).flatten(1))
 
 
 class Dual(Network):
+    """A GemNet-dT with one more block, plus an EquiformerV2's correction where there is a charge.
+
+    `thermal` and `corrector` are the two networks' shapes.
+    """
+
     charges = EquiformerV2.charges
 
     def __init__(self, thermal: dict[str, Any], corrector: dict[str, Any]) -> None:
         super().__init__()
-        self.thermal, self.corrector = GemNet(**thermal), EquiformerV2(**corrector)
-        shape, self.heaviest = (
-            self.thermal.shape,
-            min(self.thermal.heaviest, self.corrector.heaviest),
-        )
-        self.adaptors = nn.ModuleList(map(Adaptor, (shape.emb_size_atom, shape.emb_size_edge)))
-        self.added_block, self.added_output = Interaction(shape), OutputBlock(shape)
+        self.thermal = GemNet(**thermal)
+        self.corrector = EquiformerV2(**corrector)
+        self.heaviest = min(self.thermal.heaviest, self.corrector.heaviest)
+        shape = self.thermal.shape
+        self.adaptors = nn.ModuleList([Adaptor(shape.emb_size_atom), Adaptor(shape.emb_size_edge)])
+        self.added_block = Interaction(shape)
+        self.added_output = OutputBlock(shape)
         for layer in (self.added_output.out_energy, self.added_output.out_forces):
             nn.init.zeros_(layer.linear.weight)
 
     def _without_charge(self, structures: Sequence[Structure]) -> Output:
         bases, states = self.thermal.states(structures)
         states.append(self.added_block(*states[-1], bases))
-        readers = [*self.thermal.readers(), self.added_output]
-        hidden = [x.hidden(edges, bases) for x, (_, edges) in zip(readers, states, strict=True)]
-        shares = [x.read(each) for x, each in zip(readers, hidden, strict=True)]
+        outputs = [*self.thermal.output_blocks(), self.added_output]
+        hidden = [
+            block.hidden(edges, bases) for block, (_, edges) in zip(outputs, states, strict=True)
+        ]
+        shares = [block.read(each) for block, each in zip(outputs, hidden, strict=True)]
         of_atoms, of_edges = (torch.stack(each) for each in zip(*hidden[:-1], strict=True))
         shares.append((self.adaptors[0](of_atoms), self.adaptors[1](of_edges)))
         return totals(shares, bases.graph, len(structures))
 
-    def terms(self, structures: Sequence[Structure]) -> tuple[Output, Output]:
-        """With a proton, the sum is fitted. Without, GemNet alone is, and the corrector to zero."""
-        base, correction = self._without_charge(structures), self.corrector(structures)
-        charged = base.energies.new_tensor([x.charge != 0 for x in structures])
-        sizes = torch.tensor([len(x) for x in structures], device=charged.device)
-        masks = (charged, charged.repeat_interleave(sizes)[:, None])
-        return (
-            Output._make(a + b * mask for a, b, mask in zip(base, correction, masks, strict=True)),
-            Output._make(b * (1 - mask) for b, mask in zip(correction, masks, strict=True)),
+    def training_outputs(self, structures: Sequence[Structure]) -> tuple[Output, Output]:
+        """Return the prediction, and the corrector's output for the neutral structures.
+
+        With a proton, the sum is fitted. Without, GemNet alone is, and the corrector is pushed to
+        zero.
+        """
+        base = self._without_charge(structures)
+        correction = self.corrector(structures)
+        charged = base.energies.new_tensor([each.charge != 0 for each in structures])
+        sizes = torch.tensor([len(each) for each in structures], device=charged.device)
+        charged_atoms = charged.repeat_interleave(sizes)[:, None]
+        corrected = Output(
+            base.energies + correction.energies * charged,
+            base.forces + correction.forces * charged_atoms,
         )
+        of_neutral = Output(
+            correction.energies * (1 - charged), correction.forces * (1 - charged_atoms)
+        )
+        return corrected, of_neutral
 
     def forward(self, structures: Sequence[Structure]) -> Output:
-        return self.terms(structures)[0]
+        return self.training_outputs(structures)[0]
 
     def parts(self) -> Parts:
-        """The corrector's. What GemNet has gained, and its output blocks, always learn."""
+        """Return the corrector's groups. GemNet's output blocks and its additions always learn."""
         own = self.corrector.parts()
         learning = (self.adaptors, self.added_block, self.added_output, self.thermal.out_blocks)
-        always = [x for module in learning for x in module.parameters()]
+        always = [each for module in learning for each in module.parameters()]
         return own._replace(
             elements=[*own.elements, *self.thermal.parameters()], always=own.always + always
         )

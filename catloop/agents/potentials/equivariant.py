@@ -1,4 +1,7 @@
-"""EquiformerV2's layers. Attributes are named as in the OC20 checkpoints, so that those load."""
+"""EquiformerV2's layers. Attributes are named as in the OC20 checkpoints, so that those load.
+
+Features have the shape (atoms or edges, coefficients, channels). `harmonics` gives their order.
+"""
 
 import math
 from typing import NamedTuple
@@ -15,16 +18,18 @@ GRID_BLOCK = 250_000  # values on grids at a time, which then stay in the proces
 
 
 class Geometry(NamedTuple):
+    """What all layers need to know of a batch's edges, worked out once."""
+
     graph: Graph
     sphere: Sphere
-    bells: Tensor  # edges by Gaussians of their lengths
-    onto: Tensor  # edges by kept coefficients by coefficients
-    back: Tensor  # the inverse
-    runs: list[tuple[int, int]]  # how many atoms are taken at a time, and their edges
+    radial_basis: Tensor  # (edges, Gaussians of their lengths)
+    onto: Tensor  # (edges, kept coefficients, coefficients): rotates into an edge's frame
+    back: Tensor  # (edges, coefficients, kept coefficients): the inverse
+    chunks: list[tuple[int, int]]  # how many atoms are taken at a time, and how many edges
     has_proton: bool
 
 
-class Elements(nn.Module):
+class ElementEmbedding(nn.Module):
     """An embedding for each element, and one for the proton, which starts as hydrogen's."""
 
     def __init__(self, count: int, width: int, spread: float) -> None:
@@ -33,6 +38,7 @@ class Elements(nn.Module):
         self.proton = nn.Parameter(spread * torch.randn(width))
 
     def forward(self, geometry: Geometry) -> Tensor:
+        """Return each atom's embedding, shape (atoms, width). PROTON, being -1, takes the last."""
         table = torch.cat([self.weight, self.proton[None]]) if geometry.has_proton else self.weight
         return table[geometry.graph.numbers]
 
@@ -49,11 +55,14 @@ class Radial(nn.Module):
         )
 
     def hidden(self, geometry: Geometry, of_others: Tensor, of_centres: Tensor) -> Tensor:
+        """Return all but the last layer, (edges, width), from embeddings of (atoms, width)."""
         first, *middle, _ = self.net
-        graph, width = geometry.graph, of_others.shape[1]
-        length, other, centre = first.weight.split([geometry.bells.shape[1], width, width], dim=1)  # type: ignore[operator]
+        graph = geometry.graph
+        # The first layer is split, so that its elements' parts act on atoms and not on all edges.
+        widths = [geometry.radial_basis.shape[1], of_others.shape[1], of_centres.shape[1]]
+        length, other, centre = first.weight.split(widths, dim=1)  # type: ignore[operator]
         values = (
-            dense(geometry.bells, length, first.bias)  # type: ignore[arg-type]
+            dense(geometry.radial_basis, length, first.bias)  # type: ignore[arg-type]
             + linear(of_others, other).index_select(0, graph.others)
             + linear(of_centres, centre).index_select(0, graph.centres)
         )
@@ -62,6 +71,7 @@ class Radial(nn.Module):
         return values
 
     def weights(self, hidden: Tensor) -> Tensor:
+        """Apply the last layer, whose output is large and so is made a chunk of edges at a time."""
         return dense(hidden, self.net[-1].weight, self.net[-1].bias)  # type: ignore[arg-type]
 
 
@@ -111,9 +121,10 @@ class ComplexLinear(nn.Module):
         self.fc.weight.data /= math.sqrt(2)
 
     def forward(self, real: Tensor, imaginary: Tensor) -> list[Tensor]:
-        first, second = dense(real, self.fc.weight), dense(imaginary, self.fc.weight)
-        (a, b), (c, d) = first.chunk(2, dim=1), second.chunk(2, dim=1)
-        return [a - d, c + b]
+        # The weights are a complex matrix A + iB, with A stacked on B.
+        a_real, b_real = dense(real, self.fc.weight).chunk(2, dim=1)
+        a_imaginary, b_imaginary = dense(imaginary, self.fc.weight).chunk(2, dim=1)
+        return [a_real - b_imaginary, a_imaginary + b_real]
 
 
 class EdgeConvolution(nn.Module):
@@ -121,7 +132,8 @@ class EdgeConvolution(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, lmax: int, mmax: int, extra: int = 0) -> None:
         super().__init__()
-        self.outputs, self.extra = outputs, extra
+        self.outputs = outputs
+        self.extra = extra
         self.degrees = [lmax + 1 - m for m in range(mmax + 1)]
         self.widths = [inputs * count for count in self.degrees]
         self.fc_m0 = nn.Linear(self.widths[0], extra + outputs * self.degrees[0])
@@ -130,22 +142,22 @@ class EdgeConvolution(nn.Module):
         )
 
     def forward(self, features: Tensor, weights: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """The new features, and the extra scalars."""
-        orders = [(i + 1) // 2 for i in range(2 * len(self.widths) - 1)]
-        runs = features.flatten(1).split([self.widths[m] for m in orders], dim=1)
+        """Return new features (edges, kept coefficients, outputs), and scalars (edges, extra)."""
+        orders = [(i + 1) // 2 for i in range(2 * len(self.widths) - 1)]  # 0, 1, 1, 2, 2, ...
+        parts = features.flatten(1).split([self.widths[m] for m in orders], dim=1)
         if weights is not None:
             by_order = weights.split(self.widths, dim=1)
-            runs = [run * by_order[m] for run, m in zip(runs, orders, strict=True)]
-        first = dense(runs[0], self.fc_m0.weight, self.fc_m0.bias)
+            parts = [part * by_order[m] for part, m in zip(parts, orders, strict=True)]
+        first = dense(parts[0], self.fc_m0.weight, self.fc_m0.bias)
         extra, first = first.split([self.extra, first.shape[1] - self.extra], dim=1)
         mapped = [first]
         for m, layer in enumerate(self.so2_m_conv, 1):
-            mapped += layer(runs[2 * m - 1], runs[2 * m])
+            mapped += layer(parts[2 * m - 1], parts[2 * m])
         return torch.cat(mapped, dim=1).unflatten(1, (-1, self.outputs)), extra
 
 
 def through_grid(features: Tensor, to_grid: Tensor, from_grid: Tensor) -> Tensor:
-    """SiLU of each channel's function on the sphere."""
+    """Apply SiLU to each channel's function on the sphere, by way of its values on a grid."""
     rows = features.mT.reshape(-1, len(to_grid))
     size = GRID_BLOCK // to_grid.shape[1] if rows.is_cpu else len(rows)
     parts = [
@@ -156,6 +168,8 @@ def through_grid(features: Tensor, to_grid: Tensor, from_grid: Tensor) -> Tensor
 
 
 class FeedForward(nn.Module):
+    """A network for each atom on its own, which acts on the features' values on a grid."""
+
     def __init__(self, channels: int, hidden: int, outputs: int, lmax: int) -> None:
         super().__init__()
         self.so3_linear_1 = DegreeLinear(channels, hidden, lmax)
@@ -168,14 +182,15 @@ class FeedForward(nn.Module):
         self.so3_linear_2 = DegreeLinear(hidden, outputs, lmax)
 
     def scalars(self, features: Tensor) -> Tensor:
-        """Only the output of degree 0, which needs no grid."""
+        """Return only the output of degree 0, shape (atoms, outputs), which needs no grid."""
         last = self.so3_linear_2
         return linear(self.scalar_mlp(features[:, 0]), last.weight[0], last.bias)
 
     def forward(self, features: Tensor, sphere: Sphere) -> Tensor:
         # The grid's first and last maps are linear, so they act on the fewer coefficients instead.
         first, _, middle, _, last = self.grid_mlp
-        inner, parts = first(self.so3_linear_1(features)), []
+        inner = first(self.so3_linear_1(features))
+        parts = []
         size = GRID_BLOCK // (sphere.to_grid.shape[1] * inner.shape[2]) + 1
         for block in inner.split(size if inner.is_cpu else len(inner)):
             grid = silu(sphere.to_grid.T @ block)

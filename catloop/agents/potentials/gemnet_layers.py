@@ -11,12 +11,12 @@ from torch.nn.functional import linear, silu
 from catloop.agents.neural.layers import dense
 from catloop.agents.potentials.network import Graph
 
-HALF = math.sqrt(0.5)
+SQRT_HALF = math.sqrt(0.5)  # keeps the variance of a sum of two branches
 
 
 @dataclass(frozen=True)
 class Shape:
-    """The keys are those of OC20's settings, and the defaults those of its model."""
+    """The size of a GemNet-dT. Keys and defaults are those of OC20, with `cutoff` in Å."""
 
     num_spherical: int = 7
     num_radial: int = 128
@@ -37,34 +37,42 @@ class Shape:
 
 
 class Bases(NamedTuple):
-    """The edges of each atom are also laid out in a dense block, with `places` for each atom."""
+    """The embedded distances and angles of a batch, which all blocks share.
+
+    For the angles, edges are also laid out in a dense block with equally many slots for each atom.
+    """
 
     graph: Graph
-    reverse: Tensor  # each edge's opposite
-    places: Tensor  # of the edges, among atoms by places
-    angles: Tensor  # atoms by (places, degrees) by places
-    for_angles: Tensor  # edges by channels by degrees
-    for_triplets: Tensor  # this and the next two: edges by channels
+    reverse: Tensor  # (edges,): the number of each edge's opposite
+    slots: Tensor  # (edges,): each edge's row in the flattened block of (atoms, slots)
+    angles: Tensor  # (atoms, slots × degrees, slots): harmonics of the angle between two edges
+    for_angles: Tensor  # (edges, channels, degrees)
+    for_triplets: Tensor  # this and the next two: (edges, channels)
     for_atoms: Tensor
     for_output: Tensor
 
 
-def _activated(values: Tensor) -> Tensor:
+def _scaled_silu(values: Tensor) -> Tensor:
     return silu(values) / 0.6
 
 
 class Dense(nn.Module):
+    """A linear map without bias, followed by a scaled SiLU if `activated`."""
+
     def __init__(self, inputs: int, outputs: int, activated: bool = True) -> None:
         super().__init__()
-        self.linear, self.activated = nn.Linear(inputs, outputs, bias=False), activated
+        self.linear = nn.Linear(inputs, outputs, bias=False)
+        self.activated = activated
         nn.init.normal_(self.linear.weight, std=inputs**-0.5)
 
     def forward(self, values: Tensor) -> Tensor:
         values = dense(values, self.linear.weight)
-        return _activated(values) if self.activated else values
+        return _scaled_silu(values) if self.activated else values
 
 
-class Table(nn.Module):
+class WeightTensor(nn.Module):
+    """Holds the weights of a bilinear map, which its owner applies."""
+
     def __init__(self, *shape: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.randn(shape) / math.sqrt(shape[0] * shape[1]))
@@ -84,12 +92,14 @@ class Scale(nn.Module):
 
 
 class Residual(nn.Module):
+    """Two dense layers with a skip connection."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.dense_mlp = nn.Sequential(Dense(width, width), Dense(width, width))
 
     def forward(self, values: Tensor) -> Tensor:
-        return (values + self.dense_mlp(values)) * HALF
+        return (values + self.dense_mlp(values)) * SQRT_HALF
 
 
 def _stack(width: int, count: int, inputs: int | None = None) -> nn.Sequential:
@@ -97,8 +107,8 @@ def _stack(width: int, count: int, inputs: int | None = None) -> nn.Sequential:
     return nn.Sequential(*first, *(Residual(width) for _ in range(count)))
 
 
-class Joining(nn.Module):
-    """New edge features from an edge's two atoms and its own features."""
+class EdgeEmbedding(nn.Module):
+    """New edge features (edges, emb_size_edge) from an edge's two atoms and its own features."""
 
     def __init__(self, shape: Shape, inputs: int) -> None:
         super().__init__()
@@ -107,55 +117,60 @@ class Joining(nn.Module):
     def forward(self, atoms: Tensor, edges: Tensor, graph: Graph) -> Tensor:
         widths = [atoms.shape[1], atoms.shape[1], edges.shape[1]]
         other, centre, own = self.dense.linear.weight.split(widths, dim=1)
-        return _activated(
+        return _scaled_silu(
             dense(edges, own)
             + linear(atoms, other).index_select(0, graph.others)
             + linear(atoms, centre).index_select(0, graph.centres)
         )
 
 
-class Gathering(nn.Module):
+class AtomUpdate(nn.Module):
     """Atom features from those of their edges."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.dense_rbf = Dense(shape.emb_size_rbf, shape.emb_size_edge, False)
+        self.dense_rbf = Dense(shape.emb_size_rbf, shape.emb_size_edge, activated=False)
         self.scale_sum = Scale()
         self.layers = _stack(shape.emb_size_atom, shape.num_atom, shape.emb_size_edge)
 
     def gather(self, edges: Tensor, radial: Tensor, graph: Graph) -> Tensor:
-        return self.layers(self.scale_sum(graph.gathered(edges * self.dense_rbf(radial))))
+        """Sum each atom's edges, weighted by their lengths, to (atoms, emb_size_atom)."""
+        return self.layers(self.scale_sum(graph.sum_by_centre(edges * self.dense_rbf(radial))))
 
 
-class OutputBlock(Gathering):
+class OutputBlock(AtomUpdate):
+    """Reads an energy for each atom, and a force along each edge, from the edges' features."""
+
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         edge = shape.emb_size_edge
-        self.out_energy = Dense(shape.emb_size_atom, 1, False)
+        self.out_energy = Dense(shape.emb_size_atom, 1, activated=False)
         self.scale_rbf_F = Scale()
         self.seq_forces = _stack(edge, shape.num_atom, edge)
-        self.out_forces = Dense(edge, 1, False)
-        self.dense_rbf_F = Dense(shape.emb_size_rbf, edge, False)
+        self.out_forces = Dense(edge, 1, activated=False)
+        self.dense_rbf_F = Dense(shape.emb_size_rbf, edge, activated=False)
 
     def hidden(self, edges: Tensor, bases: Bases) -> tuple[Tensor, Tensor]:
-        """What the atoms' energies and the edges' forces are read from."""
-        pulls = self.seq_forces(edges) * self.dense_rbf_F(self.scale_rbf_F(bases.for_output))
-        return self.gather(edges, bases.for_output, bases.graph), pulls
+        """Return the last features of the atoms and of the edges, which `read` takes."""
+        of_edges = self.seq_forces(edges) * self.dense_rbf_F(self.scale_rbf_F(bases.for_output))
+        return self.gather(edges, bases.for_output, bases.graph), of_edges
 
     def read(self, hidden: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+        """Return the atoms' energies (atoms, 1), and the forces along the edges (edges, 1)."""
         return self.out_energy(hidden[0]), self.out_forces(hidden[1])
 
 
-class Triplets(nn.Module):
-    """Each edge hears the other edges of its atom, by their angle to it."""
+class TripletInteraction(nn.Module):
+    """Each edge receives messages from the other edges of its atom, by their angle to it."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        edge, narrow = shape.emb_size_edge, shape.emb_size_bil_trip
+        edge = shape.emb_size_edge
+        narrow = shape.emb_size_bil_trip
         self.dense_ba = Dense(edge, edge)
-        self.mlp_rbf = Dense(shape.emb_size_rbf, edge, False)
+        self.mlp_rbf = Dense(shape.emb_size_rbf, edge, activated=False)
         self.scale_rbf = Scale()
-        self.mlp_cbf = Table(shape.emb_size_trip, shape.emb_size_cbf, narrow)
+        self.mlp_cbf = WeightTensor(shape.emb_size_trip, shape.emb_size_cbf, narrow)
         self.scale_cbf_sum = Scale()
         self.down_projection = Dense(edge, shape.emb_size_trip)
         self.up_projection_ca = Dense(narrow, edge)
@@ -163,31 +178,36 @@ class Triplets(nn.Module):
 
     def forward(self, edges: Tensor, bases: Bases) -> Tensor:
         radial = self.mlp_rbf(self.scale_rbf(bases.for_triplets))
-        said = self.down_projection(self.dense_ba(edges) * radial)
-        atoms, _, places = bases.angles.shape
-        laid_out = said.new_zeros(atoms * places, said.shape[1]).index_copy(0, bases.places, said)
-        heard = bases.angles @ laid_out.view(atoms, places, -1)
-        heard = heard.view(atoms * places, -1, said.shape[1]).index_select(0, bases.places)
+        messages = self.down_projection(self.dense_ba(edges) * radial)
+        atoms, _, slots = bases.angles.shape
+        laid_out = messages.new_zeros(atoms * slots, messages.shape[1]).index_copy(
+            0, bases.slots, messages
+        )
+        received = bases.angles @ laid_out.view(atoms, slots, -1)
+        received = received.view(atoms * slots, -1, messages.shape[1]).index_select(0, bases.slots)
         mixer = self.mlp_cbf.weight.permute(2, 1, 0).flatten(1)
-        mixed = self.scale_cbf_sum(dense((bases.for_angles @ heard).flatten(1), mixer))
+        mixed = self.scale_cbf_sum(dense((bases.for_angles @ received).flatten(1), mixer))
         opposite = self.up_projection_ac(mixed.index_select(0, bases.reverse))
-        return (self.up_projection_ca(mixed) + opposite) * HALF
+        return (self.up_projection_ca(mixed) + opposite) * SQRT_HALF
 
 
 class Interaction(nn.Module):
+    """One round of message passing, which updates the features of atoms and edges."""
+
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         edge = shape.emb_size_edge
         self.dense_ca = Dense(edge, edge)
-        self.trip_interaction = Triplets(shape)
+        self.trip_interaction = TripletInteraction(shape)
         self.layers_before_skip = _stack(edge, shape.num_before_skip)
         self.layers_after_skip = _stack(edge, shape.num_after_skip)
-        self.atom_update = Gathering(shape)
-        self.concat_layer = Joining(shape, edge)
+        self.atom_update = AtomUpdate(shape)
+        self.concat_layer = EdgeEmbedding(shape, edge)
         self.residual_m = _stack(edge, shape.num_concat)
 
     def forward(self, atoms: Tensor, edges: Tensor, bases: Bases) -> tuple[Tensor, Tensor]:
-        change = (self.dense_ca(edges) + self.trip_interaction(edges, bases)) * HALF
-        edges = self.layers_after_skip((edges + self.layers_before_skip(change)) * HALF)
-        atoms = (atoms + self.atom_update.gather(edges, bases.for_atoms, bases.graph)) * HALF
-        return atoms, (edges + self.residual_m(self.concat_layer(atoms, edges, bases.graph))) * HALF
+        change = (self.dense_ca(edges) + self.trip_interaction(edges, bases)) * SQRT_HALF
+        edges = self.layers_after_skip((edges + self.layers_before_skip(change)) * SQRT_HALF)
+        atoms = (atoms + self.atom_update.gather(edges, bases.for_atoms, bases.graph)) * SQRT_HALF
+        from_atoms = self.residual_m(self.concat_layer(atoms, edges, bases.graph))
+        return atoms, (edges + from_atoms) * SQRT_HALF

@@ -12,16 +12,18 @@ from torch import Tensor, nn
 
 
 def degrees(lmax: int) -> Tensor:
+    """Return the degree of each coefficient: 0, 1, 1, 1, 2 and so on, (lmax + 1)² in all."""
     return torch.arange(lmax + 1).repeat_interleave(2 * torch.arange(lmax + 1) + 1)
 
 
 @cache
 def _grid(lmax: int, resolution: int) -> tuple[Tensor, Tensor]:
-    """Coefficients by points, and points by coefficients."""
+    """The maps to and from a grid, of shapes (coefficients, points) and (points, coefficients)."""
     from e3nn.o3 import FromS2Grid, ToS2Grid
 
     shape = (resolution, resolution)
-    to, back = ToS2Grid(lmax, shape, "component"), FromS2Grid(shape, lmax, "component")
+    to = ToS2Grid(lmax, shape, "component")
+    back = FromS2Grid(shape, lmax, "component")
     with torch.inference_mode(False):
         points = torch.eye(resolution**2).view(-1, *shape)
         return to(torch.eye((lmax + 1) ** 2)).flatten(1), back(points)
@@ -41,13 +43,14 @@ class Sphere(nn.Module):
 
     def __init__(self, lmax: int, mmax: int, resolution: int) -> None:
         super().__init__()
-        self.lmax, self.mmax = lmax, mmax
+        self.lmax = lmax
         orders = [0, *(sign * m for m in range(1, mmax + 1) for sign in (1, -1))]
         kept = torch.tensor([n * (n + 1) + m for m in orders for n in range(abs(m), lmax + 1)])
         degree = degrees(lmax)
         # Rotating a few fixed points, and solving for the harmonics there, gives a Wigner matrix.
         turns = torch.arange(4 * lmax, dtype=torch.float64) + 0.5
-        height, angle = 1 - turns / len(turns), math.pi * (1 + math.sqrt(5)) * turns
+        height = 1 - turns / len(turns)
+        angle = math.pi * (1 + math.sqrt(5)) * turns  # a golden spiral spreads the points evenly
         radius = (1 - height**2).sqrt()
         points = torch.stack([radius * angle.cos(), height, radius * angle.sin()], dim=1)
         values = self._harmonics(points)
@@ -74,7 +77,10 @@ class Sphere(nn.Module):
         return _spherical_harmonics(self.lmax, *directions.unbind(-1))
 
     def onto_edges(self, vectors: Tensor) -> Tensor:
-        """Edges by kept coefficients by coefficients: the rotations that point edges along y."""
+        """Return the Wigner matrices that point each edge vector along y.
+
+        Vectors of shape (edges, 3) give the shape (edges, kept coefficients, coefficients).
+        """
         along = nn.functional.normalize(vectors, dim=1)
         helper = torch.eye(3, device=along.device)[along.abs().argmin(dim=1)]
         side = nn.functional.normalize(torch.linalg.cross(along, helper), dim=1)
@@ -83,7 +89,7 @@ class Sphere(nn.Module):
         return (values[..., self.kept].mT @ self.solver) * self.same_degree
 
     def edge_grid(self) -> tuple[Tensor, Tensor]:
-        """`to_grid` and `from_grid` for the kept coefficients."""
-        return self.to_grid[self.kept] * self.gain[:, None], self.from_grid[
-            :, self.kept
-        ] * self.gain
+        """Return `to_grid` and `from_grid` for the coefficients that are kept on an edge."""
+        to_grid = self.to_grid[self.kept] * self.gain[:, None]
+        from_grid = self.from_grid[:, self.kept] * self.gain
+        return to_grid, from_grid

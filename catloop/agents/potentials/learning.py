@@ -10,64 +10,36 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from catloop.agents.evaluation.metrics import errors_of
 from catloop.agents.neural.training import Schedule, Trainer
+from catloop.agents.potentials.architectures import SMALL
+from catloop.agents.potentials.card import Card
 from catloop.agents.potentials.dual import Dual
 from catloop.agents.potentials.equiformer import EquiformerV2
-from catloop.agents.potentials.network import Output
-from catloop.agents.potentials.potential import CHARGE, Card, Potential, amounts
-from catloop.agents.potentials.schemes import SCHEMES, freeze
+from catloop.agents.potentials.network import Network, Output
+from catloop.agents.potentials.offsets import with_fitted_offsets
+from catloop.agents.potentials.potential import Potential
+from catloop.agents.potentials.schemes import SCHEMES, Scheme, freeze
+from catloop.agents.potentials.scoring import FrameErrors, frame_errors
+from catloop.agents.potentials.splits import split_by_run
 from catloop.arrays import Floats, Ints
 from catloop.atomistic.structure import Frame
 from catloop.canonical import digest
 from catloop.errors import SpecError, suggestion
 
-FINE_TUNING = Schedule(30, 4, 4e-4)
-PRETRAINING = Schedule(6, 16, 5e-3, decay=0.01, optimizer="muon")
-# Sized so that a laptop can train them, for systems of tens of atoms.
-SMALL: dict[str, dict[str, Any]] = {
-    "equiformer": {
-        "sphere_channels": 16,
-        "attn_hidden_channels": 16,
-        "ffn_hidden_channels": 32,
-        "num_heads": 4,
-        "attn_alpha_channels": 8,
-        "attn_value_channels": 4,
-        "edge_channels": 16,
-        "lmax": 2,
-        "mmax": 1,
-        "grid_resolution": 6,
-        "gaussians": 48,
-        "max_neighbors": 12,
-        "max_radius": 6.0,
-        "avg_num_nodes": 2.0,
-        "avg_degree": 3.0,
-    },
-    "gemnet": {
-        "emb_size_atom": 32,
-        "emb_size_edge": 32,
-        "emb_size_trip": 16,
-        "emb_size_bil_trip": 16,
-        "emb_size_rbf": 8,
-        "emb_size_cbf": 8,
-        "num_radial": 32,
-        "num_atom": 1,
-        "num_after_skip": 1,
-        "cutoff": 5.0,
-    },
-}
-MOST_FOR_OFFSETS = 600  # frames
-FEWEST_RUNS_TO_VALIDATE = 10
+FINE_TUNING = Schedule(epochs=30, batch=4, rate=4e-4)
+PRETRAINING = Schedule(epochs=6, batch=16, rate=5e-3, decay=0.01, optimizer="muon")
 MOST_WEIGHTS_OF_A_SMALL_MODEL = 1_000_000
 
 
 @dataclass(frozen=True)
-class Lesson:
-    scheme: str = "L7"
-    energy_weight: float = 4.0
-    force_weight: float = 100.0
+class TuningOptions:
+    """Which weights learn, and by what loss. A `Schedule` says how long and how fast."""
+
+    scheme: str = "L7"  # a key of SCHEMES
+    energy_weight: float = 4.0  # in the loss, for each eV of error
+    force_weight: float = 100.0  # for each eV/Å
     validation: float = 0.1  # the share of the runs that is held out to choose the best epoch
-    checkpoint: Path | None = None
+    checkpoint: Path | None = None  # written after each epoch, and resumed from
 
     def __post_init__(self) -> None:
         if self.scheme not in SCHEMES:
@@ -76,27 +48,22 @@ class Lesson:
 
 
 def usual_tuning(potential: Potential) -> tuple[str, float]:
-    """A scheme and a rate. The paper's suit large models; a small one needs all its blocks."""
+    """Return the scheme and the learning rate that suit this potential.
+
+    The paper's suit large models. A small one needs all its blocks.
+    """
     if potential.card.network == "sevennet":
         return "HA", 3e-3
-    is_small = (
-        sum(x.numel() for x in potential.network.parameters()) < MOST_WEIGHTS_OF_A_SMALL_MODEL
-    )
+    weight_count = sum(parameter.numel() for parameter in potential.network.parameters())
+    is_small = weight_count < MOST_WEIGHTS_OF_A_SMALL_MODEL
+    rate = 2e-3 if is_small else FINE_TUNING.rate
     if potential.card.network == "dual":
-        return "L7EF", 2e-3 if is_small else FINE_TUNING.rate
-    return ("EF", 2e-3) if is_small else ("L7", FINE_TUNING.rate)
-
-
-def split(frames: Sequence[Frame], share: float, seed: int = 0) -> tuple[list[Frame], list[Frame]]:
-    """The rest, and that share of the runs: frames of one relaxation are nearly copies."""
-    runs = list(dict.fromkeys(frame.run for frame in frames))
-    drawn = np.random.default_rng(seed).permutation(len(runs))[: round(share * len(runs))]
-    held = {runs[row] for row in drawn} if len(runs) >= FEWEST_RUNS_TO_VALIDATE else set()
-    return [x for x in frames if x.run not in held], [x for x in frames if x.run in held]
+        return "L7EF", rate
+    return "EF" if is_small else "L7", rate
 
 
 def paired(thermal: Potential, corrector: Potential, seed: int = 0) -> Potential:
-    """The dual model, from a GemNet-dT and an EquiformerV2."""
+    """Make the dual model from a GemNet-dT, and an EquiformerV2 to correct it for the charge."""
     if (thermal.card.network, corrector.card.network) != ("gemnet", "equiformer"):
         raise SpecError("The dual model needs a GemNet-dT, and an EquiformerV2 as its corrector.")
     shape = {"thermal": thermal.card.shape, "corrector": corrector.card.shape}
@@ -108,50 +75,45 @@ def paired(thermal: Potential, corrector: Potential, seed: int = 0) -> Potential
 
 
 def pretrain(
-    network: str, frames: Sequence[Frame], lesson: Lesson, schedule: Schedule = PRETRAINING
+    network: str, frames: Sequence[Frame], options: TuningOptions, schedule: Schedule = PRETRAINING
 ) -> Potential:
-    """A small model, from scratch. The energy counts for more than in OC20's loss."""
-    blank = Potential.new(Card(network, SMALL[network], elements=[]))
-    return finetune(blank, frames, replace(lesson, scheme="S", energy_weight=20), schedule)
+    """Train a small "equiformer" or "gemnet" from scratch, with more weight on the energy."""
+    untrained = Potential.new(Card(network, SMALL[network], elements=[]))
+    return finetune(untrained, frames, replace(options, scheme="S", energy_weight=20), schedule)
 
 
 def finetune(
     start: Potential,
     frames: Sequence[Frame],
-    lesson: Lesson = Lesson(),
+    options: TuningOptions = TuningOptions(),
     schedule: Schedule = FINE_TUNING,
 ) -> Potential:
-    """`start` is left as it is. Its energies become those of the frames' kind and code."""
-    if len(kinds := {frame.kind for frame in frames}) != 1:
+    """Return a copy of `start` that was trained on the frames.
+
+    Its energies are of the frames' kind, total or adsorption, and on their code's zero.
+    """
+    kinds = {frame.kind for frame in frames}
+    if len(kinds) != 1:
         raise SpecError("The frames must all have total energies, or all adsorption energies.")
     start.check([frame.structure for frame in frames])
-    shown, held = split(frames, lesson.validation, schedule.seed)
-    potential = _with_offsets(_prepared(start, lesson, schedule.seed), shown)
-    network = potential.network
-    trainer = Trainer(network, len(shown), schedule)
+    training, validation = split_by_run(frames, options.validation, schedule.seed)
+    trainable = _trainable_copy(start, SCHEMES[options.scheme], schedule.seed)
+    potential = with_fitted_offsets(trainable, training)
+    trainer = Trainer(potential.network, len(training), schedule)
 
     def loss(rows: Ints, _: np.random.Generator) -> Tensor:
-        return _loss(potential, [shown[row] for row in rows], lesson)
+        return _loss(potential, [training[row] for row in rows], options)
 
     def score() -> float:
-        errors = evaluate(potential, held, check_kind=False)
-        return (
-            lesson.energy_weight * errors["energy_mae"]
-            + lesson.force_weight * errors["force_error"]
-        )
+        errors = evaluate(potential, validation, check_kind=False)
+        of_energies = options.energy_weight * errors["energy_mae"]
+        return of_energies + options.force_weight * errors["force_error"]
 
-    data = [asdict(potential.card), str(lesson), [(x.structure.id, x.energy) for x in shown]]
-    trainer.run(loss, score if held else None, lesson.checkpoint, digest(data))
-    card, seen = potential.card, {x for frame in shown for x in frame.structure.counts}
-    stage: dict[str, Any] = {"frames": len(shown), "held_out": len(held), "scheme": lesson.scheme}
-    card = replace(
-        card,
-        kind=kinds.pop(),
-        elements=None if card.elements is None else sorted(seen.union(card.elements)),
-        knows_charge=card.knows_charge or any(frame.structure.charge for frame in shown),
-        training=[*card.training, stage | asdict(schedule)],
-    )
-    return Potential(card, network)
+    fingerprint = _fingerprint(potential.card, options, training)
+    trainer.run(loss, score if validation else None, options.checkpoint, fingerprint)
+    stage = {"frames": len(training), "held_out": len(validation), "scheme": options.scheme}
+    card = _card_after(potential.card, training, stage | asdict(schedule))
+    return replace(potential, card=card)
 
 
 def finetune_for_clusters(
@@ -159,102 +121,98 @@ def finetune_for_clusters(
     atoms: Sequence[Frame],
     clusters: Sequence[Frame],
     strategy: Literal["S1", "S2", "S3"],
-    lesson: Lesson = Lesson(),
+    options: TuningOptions = TuningOptions(),
     schedule: Schedule = FINE_TUNING,
 ) -> Potential:
-    """S1 learns from clusters alone, S2 from single atoms and then clusters, S3 from both."""
+    """Fine-tune on frames of single metal atoms and of metal clusters, by the paper's strategies.
+
+    S1 learns from clusters alone, S2 from single atoms and then clusters, and S3 from both at once.
+    """
+    if strategy == "S3":
+        return finetune(start, [*atoms, *clusters], options, schedule)
     if strategy == "S2":
-        first = lesson.checkpoint and lesson.checkpoint.with_suffix(".first")
-        start = finetune(start, atoms, replace(lesson, checkpoint=first), schedule)
-    return finetune(start, [*(atoms if strategy == "S3" else ()), *clusters], lesson, schedule)
+        checkpoint = first_stage_checkpoint(options.checkpoint) if options.checkpoint else None
+        start = finetune(start, atoms, replace(options, checkpoint=checkpoint), schedule)
+    return finetune(start, clusters, options, schedule)
 
 
-def _prepared(start: Potential, lesson: Lesson, seed: int) -> Potential:
-    scheme, card = SCHEMES[lesson.scheme], start.card
+def first_stage_checkpoint(checkpoint: Path) -> Path:
+    """Return where strategy S2 keeps the checkpoint of its training on single atoms."""
+    return checkpoint.with_suffix(".first")
+
+
+def evaluate(potential: Potential, frames: Sequence[Frame], check_kind: bool = True) -> FrameErrors:
+    """Measure the potential's errors on the frames, in eV and eV/Å.
+
+    With `check_kind`, `energy_mae` is left out unless all frames have the model's kind of energy.
+    """
+    energies, forces = potential.predict([frame.structure for frame in frames], "Evaluating")
+    errors = frame_errors(frames, energies, forces)
+    if check_kind and any(frame.kind != potential.card.kind for frame in frames):
+        del errors["energy_mae"]
+    return errors
+
+
+def _trainable_copy(start: Potential, scheme: Scheme, seed: int) -> Potential:
+    card = start.card
     if scheme.pretrained:
         potential = Potential(card, copy.deepcopy(start.network))
+        if not card.knows_charge:
+            _reset_proton(potential.network, scheme, seed)
     elif card.network in ("sevennet", "fairchem"):
         raise SpecError("Scheme S trains only an EquiformerV2 or a GemNet-dT from scratch.")
     else:
         potential = Potential.new(Card(card.network, card.shape, elements=[]), seed)
-    generator = torch.Generator().manual_seed(seed)
-    for module in (
-        potential.network.modules() if scheme.pretrained and not card.knows_charge else ()
-    ):
-        for table in module.embeddings() if isinstance(module, EquiformerV2) else ():
-            noise = torch.randn(table.proton.shape, generator=generator) * table.weight.std().item()
-            table.proton.data.copy_(table.weight.data[1] if scheme.from_hydrogen else noise)
     freeze(potential.network, scheme)
     return potential
 
 
-def _with_offsets(potential: Potential, frames: Sequence[Frame]) -> Potential:
-    """Codes differ by a constant for each element, which a network should not have to learn."""
-    kinds: dict[tuple[str, int], list[Frame]] = {}
-    for frame in frames:
-        kinds.setdefault((frame.structure.formula, frame.structure.charge), []).append(frame)
-    share = max(MOST_FOR_OFFSETS // len(kinds), 1)
-    sample = [x for same in kinds.values() for x in same[:: -(-len(same) // share)]]
-    structures = [frame.structure for frame in sample]
-    missing = np.array([frame.energy for frame in sample]) - potential.predict(structures)[0]
-    names = [*sorted({x for each in structures for x in each.counts}), CHARGE]
-    counts = np.array([[amounts(each).get(x, 0) for x in names] for each in structures])
-    offsets = dict(potential.card.offsets)
-    for name, change in zip(names, np.linalg.lstsq(counts, missing, rcond=1e-9)[0], strict=True):
-        offsets[name] = offsets.get(name, 0.0) + round(float(change), 6)
-    return replace(potential, card=replace(potential.card, offsets=offsets))
+def _reset_proton(network: Network, scheme: Scheme, seed: int) -> None:
+    """Start each of the proton's embeddings as hydrogen's or at random, as the scheme says."""
+    generator = torch.Generator().manual_seed(seed)
+    equiformers = [module for module in network.modules() if isinstance(module, EquiformerV2)]
+    for equiformer in equiformers:
+        for table in equiformer.embeddings():
+            if scheme.from_hydrogen:
+                table.proton.data.copy_(table.weight.data[1])
+            else:
+                noise = torch.randn(table.proton.shape, generator=generator)
+                table.proton.data.copy_(noise * table.weight.std().item())
 
 
-def _loss(potential: Potential, frames: Sequence[Frame], lesson: Lesson) -> Tensor:
-    structures, card = [frame.structure for frame in frames], potential.card
-    predicted, idle = potential.network.terms(structures)
+def _loss(potential: Potential, frames: Sequence[Frame], options: TuningOptions) -> Tensor:
+    card = potential.card
+    structures = [frame.structure for frame in frames]
+    predicted, should_vanish = potential.network.training_outputs(structures)
     as_tensor = predicted.forces.float().new_tensor
-    free = as_tensor(np.concatenate([~x.fixed for x in structures]))
+    is_free = as_tensor(np.concatenate([~structure.fixed for structure in structures]))
 
-    def distance(output: Output, energies: Floats, forces: Floats) -> Tensor:
-        by_energy = (card.energy_scale * output.energies - as_tensor(energies)).abs().mean()
-        by_atom = (card.force_scale * output.forces - as_tensor(forces)).norm(dim=1)
-        by_force = (by_atom * free).sum() / free.sum().clamp(min=1)
-        return lesson.energy_weight * by_energy + lesson.force_weight * by_force
+    def error(output: Output, energies: Floats, forces: Floats) -> Tensor:
+        of_energies = (card.energy_scale * output.energies - as_tensor(energies)).abs().mean()
+        of_atoms = (card.force_scale * output.forces - as_tensor(forces)).norm(dim=1)
+        of_forces = (of_atoms * is_free).sum() / is_free.sum().clamp(min=1)
+        return options.energy_weight * of_energies + options.force_weight * of_forces
 
     energies = np.array([frame.energy for frame in frames]) - potential.baseline(structures)
-    loss = distance(predicted, energies, np.concatenate([frame.forces for frame in frames]))
-    return loss + distance(idle, np.zeros(1), np.zeros(1)) if idle else loss
+    loss = error(predicted, energies, np.concatenate([frame.forces for frame in frames]))
+    if should_vanish is None:
+        return loss
+    return loss + error(should_vanish, np.zeros(1), np.zeros(1))
 
 
-def evaluate(
-    potential: Potential, frames: Sequence[Frame], check_kind: bool = True
-) -> dict[str, float]:
-    """Forces count on free atoms only. Energies of another kind than the model's are left out.
-
-    `energy_within_runs_mae` removes each run's mean error, and so compares across codes and kinds.
-    """
-    energies, forces = potential.predict([frame.structure for frame in frames], "Evaluating")
-    free = np.concatenate([~frame.structure.fixed for frame in frames])
-    if not free.any():
-        raise SpecError("Every atom of these frames is fixed, so no force can be compared.")
-    true_forces = np.concatenate([frame.forces for frame in frames])[free]
-    missed = np.concatenate(forces)[free] - true_forces
-    true = np.array([frame.energy for frame in frames])
-    runs = np.unique([f"{x.run} {x.structure.charge}" for x in frames], return_inverse=True)[1]
-    means = np.bincount(runs, energies - true) / np.bincount(runs)
-    found = {
-        "frames": len(frames),
-        "force_mae": float(np.abs(missed).mean()),
-        "force_error": float(np.linalg.norm(missed, axis=1).mean()),
-        "zero_force_mae": float(np.abs(true_forces).mean()),
-        "energy_within_runs_mae": float(np.abs(energies - true - means[runs]).mean()),
-    }
-    if noise := _force_noise(frames):
-        found["force_noise"] = noise
-    comparable = not check_kind or all(frame.kind == potential.card.kind for frame in frames)
-    return found | ({"energy_mae": errors_of(energies, true)["mae"]} if comparable else {})
+def _fingerprint(card: Card, options: TuningOptions, frames: Sequence[Frame]) -> str:
+    """Tells whether a checkpoint is of this run. Saved ones hold it, so the text is pinned."""
+    settings = ", ".join(f"{name}={value!r}" for name, value in asdict(options).items())
+    labels = [(frame.structure.id, frame.energy) for frame in frames]
+    return digest([asdict(card), f"Lesson({settings})", labels])
 
 
-def _force_noise(frames: Sequence[Frame]) -> float:
-    """Exact forces sum to zero, so their sum shows the mean error of one, as from a coarse grid.
-
-    A proton takes a share of the sum, and files often leave out the forces on fixed atoms.
-    """
-    whole = [x.forces for x in frames if not (x.structure.charge or x.structure.fixed.any())]
-    return float(np.mean([np.abs(x.sum(axis=0)) / len(x) ** 0.5 for x in whole])) if whole else 0.0
+def _card_after(card: Card, frames: Sequence[Frame], stage: dict[str, Any]) -> Card:
+    seen = {symbol for frame in frames for symbol in frame.structure.counts}
+    return replace(
+        card,
+        kind=frames[0].kind,
+        elements=None if card.elements is None else sorted(seen.union(card.elements)),
+        knows_charge=card.knows_charge or any(frame.structure.charge for frame in frames),
+        training=[*card.training, stage],
+    )

@@ -7,10 +7,12 @@ if TYPE_CHECKING:
 
 
 class Scheme(NamedTuple):
-    pretrained: bool = True
-    from_hydrogen: bool = True  # how the proton's embeddings start
-    elements: bool = False  # this and the next: whether they learn
-    output: bool = True
+    """How a network's weights start, and which of them learn."""
+
+    pretrained: bool = True  # or else all weights start at random
+    from_hydrogen: bool = True  # whether the proton's embeddings start as hydrogen's
+    elements: bool = False  # whether the elements' embeddings learn
+    output: bool = True  # whether the output layers learn
     last_blocks: int | None = None  # that learn; None for all, and the geometry's layer too
 
 
@@ -26,13 +28,18 @@ SCHEMES = {
 
 
 def freeze(network: "Network", scheme: Scheme) -> None:
-    """The names count eight blocks. With fewer or more, L7 still means that the last one learns."""
+    """Set which of the network's parameters require gradients.
+
+    The schemes' names count eight blocks. With fewer or more, L7 still means that the last learns.
+    """
     parts = network.parts()
-    learning = len(parts.blocks) if scheme.last_blocks is None else scheme.last_blocks
+    last_blocks = len(parts.blocks) if scheme.last_blocks is None else scheme.last_blocks
+    from_the_end = enumerate(reversed(parts.blocks))
+    # Where a parameter is in several groups, the later one decides.
     settings = [
         (list(network.parameters()), scheme.output),
         (parts.geometry, scheme.last_blocks is None),
-        *((block, back < learning) for back, block in enumerate(reversed(parts.blocks))),
+        *((block, position < last_blocks) for position, block in from_the_end),
         (parts.elements, scheme.elements),
         (parts.always, True),
     ]

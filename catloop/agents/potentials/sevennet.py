@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from catloop.agents.potentials.network import Edges, Graph, Network, Output, Parts, summed
+from catloop.agents.neural.layers import segment_sum
+from catloop.agents.potentials.network import Edges, Graph, Network, Output, Parts
 from catloop.atomistic.neighbours import pairs_within
 from catloop.atomistic.structure import SYMBOLS, Structure
 from catloop.errors import missing_extra
@@ -16,15 +17,20 @@ BUNDLE = 8  # edges of one atom, which one matrix product sums
 
 
 class Convolution(nn.Module):
-    """SevenNet's, but edges are summed before their orders are coupled, which is then per atom."""
+    """A quicker equal of SevenNet's convolution, made from the `stock` layer.
+
+    Edges are summed before their orders are coupled, so the coupling is done once for each atom.
+    """
 
     def __init__(self, stock: Any) -> None:
         from e3nn.o3 import wigner_3j
 
         super().__init__()
-        self.weight_nn, self.denominator = stock.weight_nn, stock.denominator
+        self.weight_nn = stock.weight_nn
+        self.denominator = stock.denominator
         product = stock.convolution
-        self.inputs, self.orders = product.irreps_in1, product.irreps_in2
+        self.inputs = product.irreps_in1
+        self.orders = product.irreps_in2
         self.paths = [(path.i_in1, path.i_in2) for path in product.instructions]
         for number, path in enumerate(product.instructions):
             orders = (
@@ -32,17 +38,21 @@ class Convolution(nn.Module):
                 self.orders[path.i_in2],
                 product.irreps_out[path.i_out],
             )
-            coupling = path.path_weight * wigner_3j(*(x.ir.l for x in orders)).permute(2, 1, 0)
+            coupling = path.path_weight * wigner_3j(*(each.ir.l for each in orders)).permute(
+                2, 1, 0
+            )
             self.register_buffer(f"coupling{number}", coupling.flatten(1), persistent=False)
 
     def forward(self, data: dict[str, Tensor]) -> dict[str, Tensor]:
-        (centres, others), atoms = data["edge_index"], len(data["x"])
+        centres, others = data["edge_index"]
+        atoms = len(data["x"])
         inputs = [
             data["x"][:, part].view(atoms, channels, -1).mT.contiguous().index_select(0, others)
             for part, (channels, _) in zip(self.inputs.slices(), self.inputs, strict=True)
         ]
+        widths = [order.dim for order in self.orders]
         harmonics = data["edge_attr"].unflatten(0, (-1, BUNDLE)).mT
-        harmonics = [x.contiguous() for x in harmonics.split([x.dim for x in self.orders], 1)]
+        harmonics = [part.contiguous() for part in harmonics.split(widths, 1)]
         *hidden, last = self.weight_nn
         radial = nn.Sequential(*hidden)(data["edge_embedding"])
         weights = last.weight / (last.h_in * last.var_in / last.var_out) ** 0.5 / self.denominator
@@ -53,7 +63,7 @@ class Convolution(nn.Module):
         ):
             messages = inputs[i] * (radial @ own)[:, None]
             bundles = harmonics[j] @ messages.flatten(1).unflatten(0, (-1, BUNDLE))
-            moments = summed(bundles, centres[::BUNDLE], atoms).view(atoms, -1, own.shape[1])
+            moments = segment_sum(bundles, centres[::BUNDLE], atoms).view(atoms, -1, own.shape[1])
             outputs.append((moments.mT @ coupling.T).flatten(1))
         data["x"] = torch.cat(outputs, 1)
         return data
@@ -63,11 +73,10 @@ def _bundled(structure: Structure, cutoff: float) -> Edges:
     """Edges by centre. Bundles are filled up with edges at the cutoff, which count for nothing."""
     edges = Edges(*pairs_within(structure, cutoff)[:3])
     counts = np.bincount(edges.centres, minlength=len(structure))
-    short = np.repeat(np.arange(len(structure)), np.where(counts, -counts % BUNDLE, BUNDLE))
-    filling = short, short, np.tile([0, 0, cutoff], (len(short), 1))
-    edges = Edges._make(map(np.concatenate, zip(edges, filling, strict=True)))
-    order = np.argsort(edges.centres, kind="stable")
-    return Edges._make(x[order] for x in edges)
+    shortfalls = np.where(counts > 0, -counts % BUNDLE, BUNDLE)  # up to a whole number of bundles
+    atoms = np.repeat(np.arange(len(structure)), shortfalls)
+    filling = Edges(atoms, atoms, np.tile([0, 0, cutoff], (len(atoms), 1)))
+    return Edges.by_centre(edges, filling)
 
 
 def _without_generated(_: Any, state: dict[str, Any], *__: Any) -> None:
@@ -77,7 +86,10 @@ def _without_generated(_: Any, state: dict[str, Any], *__: Any) -> None:
 
 
 class SevenNet(Network):
-    heaviest, uses_gradients = 94, True
+    """SevenNet-0 with its published weights. Its forces are the energy's derivatives."""
+
+    heaviest = 94
+    uses_gradients = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -92,8 +104,8 @@ class SevenNet(Network):
         self.elements = [SYMBOLS[z] for z in self.model.type_map or ()]
 
     def forward(self, structures: Sequence[Structure]) -> Output:
-        edges = [_bundled(x, self.model.cutoff) for x in structures]
-        graph = Graph.of([x.numbers for x in structures], edges, self)
+        edges = [_bundled(each, self.model.cutoff) for each in structures]
+        graph = Graph.of([each.numbers for each in structures], edges, self)
         found = self.model(
             {
                 "atomic_numbers": graph.numbers,
@@ -110,8 +122,8 @@ class SevenNet(Network):
         named = list(self.model.named_parameters())
 
         def starting(*prefixes: str) -> list[torch.nn.Parameter]:
-            return [x for name, x in named if name.startswith(prefixes)]
+            return [parameter for name, parameter in named if name.startswith(prefixes)]
 
         blocks = [starting(f"{n}_") for n in range(10)]
         elements = starting("onehot_to_feature_x", "rescale_atomic_energy")
-        return Parts(elements, starting("edge_embedding"), [x for x in blocks if x])
+        return Parts(elements, starting("edge_embedding"), [block for block in blocks if block])

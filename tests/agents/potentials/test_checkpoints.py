@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from catloop.agents.potentials.checkpoints import DERIVED
+from catloop.agents.potentials.oc20_checkpoints import DERIVED
 from catloop.agents.potentials.potential import Potential
 from catloop.atomistic.structure import Structure
 from catloop.errors import DataError
@@ -99,7 +99,7 @@ def test_whatever_does_not_fit_is_named(tmp_path):
     weights["module.module.blocks.1.ga.alpha_dot"] = torch.zeros(3, 3)
     with pytest.raises(DataError) as error:
         loaded(checkpoint, tmp_path)
-    assert sorted(error.value.problems) == [
+    assert sorted(problem.cause for problem in error.value.problems) == [
         "blocks.1.ga.alpha_dot is [3, 3], not [2, 4].",
         "extra has no place in the model.",
         "norm.affine_weight is missing.",

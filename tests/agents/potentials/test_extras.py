@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from catloop.agents.potentials.learning import FINE_TUNING, Lesson, evaluate, finetune
+from catloop.agents.potentials.learning import FINE_TUNING, TuningOptions, evaluate, finetune
 from catloop.agents.potentials.potential import Potential
 from catloop.atomistic.conversion import to_atoms
 from catloop.atomistic.structure import Frame
@@ -37,7 +37,7 @@ ESEN = {
 
 def fine_tunes_only_its_last_block(potential, frames, folder, frozen):
     schedule = replace(FINE_TUNING, epochs=6, rate=2e-3)
-    tuned = finetune(potential, frames, Lesson("L7"), schedule)
+    tuned = finetune(potential, frames, TuningOptions("L7"), schedule)
     assert evaluate(tuned, frames)["force_mae"] < evaluate(potential, frames)["force_mae"]
     before, after = (x.network.state_dict() for x in (potential, tuned))
     kept = [key for key in before if key.startswith(frozen)]

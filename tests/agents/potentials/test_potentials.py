@@ -12,11 +12,14 @@ from hypothesis import strategies as st
 from scipy.stats import special_ortho_group
 
 from catloop.agents.potentials import learning
-from catloop.agents.potentials.attention import attention_of
-from catloop.agents.potentials.learning import SMALL, Lesson, evaluate, finetune
-from catloop.agents.potentials.potential import Card, Potential
+from catloop.agents.potentials.architectures import SMALL
+from catloop.agents.potentials.attention import attention_by_run, attention_of
+from catloop.agents.potentials.card import Card
+from catloop.agents.potentials.learning import TuningOptions, evaluate, finetune
+from catloop.agents.potentials.potential import Potential
 from catloop.agents.potentials.relaxing import relax
 from catloop.agents.potentials.schemes import SCHEMES
+from catloop.agents.potentials.splits import split_by_element, split_by_run
 from catloop.atomistic.adsorbates import BROKE, LEFT, mishap
 from catloop.atomistic.conversion import to_atoms
 from catloop.atomistic.structure import Frame
@@ -70,7 +73,9 @@ def test_the_proton_is_one_more_neighbour_and_acts_from_any_distance():
 def test_exactly_the_weights_of_table_1_stay_frozen(scheme):
     start = Potential.load(device="cpu")
     before = {key: x.clone() for key, x in start.network.state_dict().items()}
-    after = finetune(start, made_up_frames(), Lesson(scheme), ONE_UPDATE).network.state_dict()
+    after = finetune(
+        start, made_up_frames(), TuningOptions(scheme), ONE_UPDATE
+    ).network.state_dict()
     depth = int(scheme[1]) if scheme[0] == "L" else 0
     frozen = [f"blocks.{n}." for n in range(depth)] + ["edge_degree"] * bool(depth)
     frozen += ["norm.", "energy_block", "force_block"] * scheme.endswith("EF")
@@ -90,9 +95,11 @@ def test_the_dual_model_starts_as_gemnet_and_its_corrector_is_pushed_to_zero():
     thermal, frames = untrained("gemnet"), made_up_frames()
     dual, neutral = learning.paired(thermal, untrained("equiformer")), [frames[0].structure]
     assert np.allclose(dual.predict(neutral)[1], thermal.predict(neutral)[1], atol=1e-5)
-    tuned = finetune(dual, frames[::2], Lesson("L7EF"), replace(ONE_UPDATE, epochs=15))
+    tuned = finetune(dual, frames[::2], TuningOptions("L7EF"), replace(ONE_UPDATE, epochs=15))
     with torch.no_grad():
-        before, after = (x.network.terms(neutral)[1].forces.norm() for x in (dual, tuned))
+        before, after = (
+            x.network.training_outputs(neutral)[1].forces.norm() for x in (dual, tuned)
+        )
     assert after < 0.8 * before
     old, new = dual.network.state_dict(), tuned.network.state_dict()
     moved = {
@@ -115,7 +122,7 @@ def test_fine_tuning_learns_the_charge_and_another_codes_offsets():
     start, test = Potential.load(), shifted(xtb_frames("Pt", "NH", -1, 6, seed=9))
     frames = shifted([x for n in range(3) for x in xtb_frames("Pt", "NH", -1, 10, seed=n)])
     tuned = finetune(
-        start, frames, Lesson("L5"), replace(learning.FINE_TUNING, epochs=6, rate=2e-3)
+        start, frames, TuningOptions("L5"), replace(learning.FINE_TUNING, epochs=6, rate=2e-3)
     )
     before, after = evaluate(start, test), evaluate(tuned, test)
     assert (
@@ -144,8 +151,31 @@ def test_kinds_of_energy_are_kept_apart():
 @given(st.lists(st.integers(0, 30), min_size=1), st.integers(0, 99))
 def test_a_run_never_straddles_a_split(runs, seed):
     frames = [replace(made_up_frames()[0], run=str(run)) for run in runs]
-    shown, held = learning.split(frames, 0.3, seed)
+    shown, held = split_by_run(frames, 0.3, seed)
     assert {x.run for x in shown}.isdisjoint(x.run for x in held) and len(shown + held) == len(runs)
+
+
+def test_a_held_out_element_is_only_tested_on():
+    with_platinum = made_up_frames()[0]
+    numbers = np.array([13, 8, 8, 13, 29, 7])
+    with_copper = replace(with_platinum, structure=molecule().changed(numbers=numbers))
+    both = [with_platinum, with_copper]
+    assert split_by_element(both, both, ["Cu"]) == (
+        [with_platinum],
+        [with_platinum],
+        {"Cu": [with_copper, with_copper]},
+    )
+    for elements in (["Fe"], ["Al"]):  # in no frame, and in every frame
+        with pytest.raises(SpecError, match="some frames have, and some lack"):
+            split_by_element(both, [], elements)
+
+
+def test_a_misspelt_metal_is_not_left_in_the_support():
+    potential, frame = untrained("equiformer"), made_up_frames()[0]
+    [found] = attention_by_run(potential, [frame], ["Al"])
+    assert found.is_support.sum() == 2
+    with pytest.raises(SpecError, match='Did you mean "Al"'):
+        attention_by_run(potential, [frame], ["al"])
 
 
 def test_relaxing_agrees_with_ase_and_mishaps_are_flagged():
