@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from catloop.atomistic.compressed import opened
 from catloop.atomistic.neighbours import pairs_within
 from catloop.atomistic.structure import NUMBERS, SYMBOLS, Structure
 from catloop.errors import DataError
@@ -121,10 +122,8 @@ def _add_file(collection: Collection, file: Path, place: Path, prefix: str) -> N
 
 
 def _text(file: Path) -> str:
-    from monty.io import zopen
-
     try:
-        with zopen(file, "rb") as stream:
+        with opened(file) as stream:
             content = stream.read(MAX_BYTES + 1)
     except (EOFError, zlib.error, lzma.LZMAError) as error:
         raise ValueError(f"the archive is cut off or damaged ({error})") from None

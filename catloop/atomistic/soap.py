@@ -8,6 +8,7 @@ import numpy as np
 
 from catloop.arrays import Floats, Ints
 from catloop.atomistic.structure import NUMBERS, Structure
+from catloop.errors import missing_extra
 from catloop.progress import track
 
 # One species for each kind of element: with all 79 of QMOF, a descriptor has 250,000 numbers.
@@ -17,7 +18,8 @@ MOST_CENTRES = 64
 
 @cache
 def _descriptor() -> tuple[Any, Ints]:
-    from dscribe.descriptors import SOAP
+    with missing_extra("soap"):
+        from dscribe.descriptors import SOAP
 
     species = np.full(len(NUMBERS) + 1, NUMBERS["Zn"])
     for members in map(str.split, KINDS):

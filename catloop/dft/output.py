@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from catloop.arrays import Floats
+from catloop.atomistic.compressed import opened
 from catloop.atomistic.structure import Frame, Structure
 from catloop.dft.endings import Ending
 
@@ -59,12 +60,6 @@ def surface_charge_density(structure: Structure) -> float | None:
         return None
     area = np.linalg.norm(np.cross(*structure.cell[structure.periodic]))
     return float(16.02176634 * structure.charge / area)
-
-
-def opened(path: Path) -> IO[bytes]:
-    from monty.io import zopen
-
-    return zopen(path, "rb")
 
 
 def lines_of(path: Path) -> Iterator[str]:

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from catloop.atomistic.compressed import opened
 from catloop.atomistic.files import format_of, read_structures, structure_files
 from catloop.atomistic.frames import frames_in
 from catloop.atomistic.structure import Frame
 from catloop.dft.cp2k.output import read_cp2k
 from catloop.dft.endings import Ending
-from catloop.dft.output import Output, opened
+from catloop.dft.output import Output
 from catloop.dft.vasp.outcar import read_outcar
 from catloop.dft.vasp.vasprun import read_vasprun
 from catloop.errors import DataError

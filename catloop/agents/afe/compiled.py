@@ -16,8 +16,10 @@ _OPTIONS: dict[str, Any] = {
 
 
 def kernel(function: Function) -> Function:
+    """Compile a function with Numba, and cache the result on disk."""
     return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
+    """Compile a small function into each kernel that calls it."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

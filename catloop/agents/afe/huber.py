@@ -13,46 +13,57 @@ import numpy as np
 from catloop.agents.afe.compiled import inlined, kernel
 from catloop.arrays import Floats, Ints
 
-INLIER, LEFT_OUT = 0.0, 2.0  # outliers are on side +1 or -1
-GUESSES = 8
+INLIER = 0.0  # a row's side; that of an outlier is +1 or -1
+LEFT_OUT = 2.0
+NO_ROWS = (0, 0)  # as the range of rows to skip
+GUESSES = 8  # at the sides, before the exact path is followed instead
 SMALLEST_THRESHOLD = 1e-7  # below it, the fit is that of least absolute deviations
 
 
 class Fit(NamedTuple):
-    side: Floats
-    gram: Floats  # of the inliers
-    sums: Floats  # design @ y over the inliers, and design @ side over the outliers
-    solution: Floats  # coefficients = solution[0] + threshold * solution[1]
-    line: Floats  # residuals = line[0] - threshold * line[1]
-    factor: Floats
+    """The solution for one assignment of rows to sides, as a function of the threshold ε·σ."""
+
+    side: Floats  # (samples,)
+    gram: Floats  # (features, features): the lower triangle of the inliers' Gram matrix
+    sums: Floats  # (2, features): design @ y over the inliers, and design @ side over the outliers
+    solution: Floats  # (2, features): coefficients = solution[0] + threshold * solution[1]
+    line: Floats  # (2, samples): residuals = line[0] - threshold * line[1]
+    factor: Floats  # (features, features): the Cholesky factor of `gram`
 
 
 @kernel
 def allocate(features: int, samples: int) -> Fit:
-    square = np.zeros((features, features))
-    pair = np.zeros((2, features))
+    """Make a fit with every row left out, for a design of shape (features, samples)."""
     return Fit(
-        np.full(samples, LEFT_OUT), square, pair, pair.copy(), np.zeros((2, samples)), square.copy()
+        side=np.full(samples, LEFT_OUT),
+        gram=np.zeros((features, features)),
+        sums=np.zeros((2, features)),
+        solution=np.zeros((2, features)),
+        line=np.zeros((2, samples)),
+        factor=np.zeros((features, features)),
     )
 
 
 @kernel
-def _move(fit: Fit, design: Floats, y: Floats, row: int, side: float) -> None:
+def _set_side(fit: Fit, design: Floats, y: Floats, row: int, side: float) -> None:
+    """Put a row on another side, and update the sums."""
     old = fit.side[row]
-    joined = (1.0 if side == INLIER else 0.0) - (1.0 if old == INLIER else 0.0)
-    pull = (0.0 if side == LEFT_OUT else side) - (0.0 if old == LEFT_OUT else old)
+    inlier_change = (1.0 if side == INLIER else 0.0) - (1.0 if old == INLIER else 0.0)
+    outlier_change = (0.0 if side == LEFT_OUT else side) - (0.0 if old == LEFT_OUT else old)
     fit.side[row] = side
     for j in range(len(design)):
         value = design[j, row]
-        fit.sums[0, j] += joined * value * y[row]
-        fit.sums[1, j] += pull * value
+        fit.sums[0, j] += inlier_change * value * y[row]
+        fit.sums[1, j] += outlier_change * value
         for k in range(j + 1):
-            fit.gram[j, k] += joined * value * design[k, row]
+            fit.gram[j, k] += inlier_change * value * design[k, row]
 
 
 @inlined
 def _solve_normal_equations(fit: Fit) -> bool:
-    size, lower = len(fit.gram), fit.factor
+    """Fill `fit.solution` by Cholesky's method. False if the inliers determine no fit."""
+    size = len(fit.gram)
+    lower = fit.factor
     for j in range(size):
         for k in range(j + 1):
             value = fit.gram[j, k]
@@ -85,54 +96,67 @@ def _threshold(fit: Fit, design: Floats, y: Floats, epsilon: float) -> float:
         return np.nan
     base, slope = fit.line[0], fit.line[1]
     for i in range(len(y)):
-        base[i], slope[i] = y[i], 0.0
+        base[i] = y[i]
+        slope[i] = 0.0
     for j in range(len(design)):
-        a, b = fit.solution[0, j], fit.solution[1, j]
+        constant = fit.solution[0, j]
+        by_threshold = fit.solution[1, j]
         for i in range(len(y)):
-            base[i] -= a * design[j, i]
-            slope[i] += b * design[j, i]
-    squares = room = 0.0
+            base[i] -= constant * design[j, i]
+            slope[i] += by_threshold * design[j, i]
+    squares = denominator = 0.0
     for i in range(len(y)):
         inlier = fit.side[i] == INLIER
         squares += base[i] ** 2 if inlier else 0.0
-        used = 1.0 - epsilon**2 * (slope[i] ** 2 if inlier else 1.0)
-        room += 0.0 if fit.side[i] == LEFT_OUT else used
-    return float(epsilon * np.sqrt(squares / room)) if room > 0 else np.inf
+        share = 1.0 - epsilon**2 * (slope[i] ** 2 if inlier else 1.0)
+        denominator += 0.0 if fit.side[i] == LEFT_OUT else share
+    return float(epsilon * np.sqrt(squares / denominator)) if denominator > 0 else np.inf
 
 
 @kernel
 def solve(fit: Fit, design: Floats, y: Floats, epsilon: float, skipped: tuple[int, int]) -> float:
     """Fit all but the rows from skipped[0] to skipped[1]; return the threshold, or NaN."""
-    fit.side[:], fit.gram[:], fit.sums[:] = LEFT_OUT, 0.0, 0.0
+    fit.side[:] = LEFT_OUT
+    fit.gram[:] = 0.0
+    fit.sums[:] = 0.0
     for row in range(len(y)):
         if not skipped[0] <= row < skipped[1]:
-            _move(fit, design, y, row, INLIER)
+            _set_side(fit, design, y, row, INLIER)
     for _ in range(20 * len(y)):
         best = _threshold(fit, design, y, epsilon)
         if np.isnan(best):
             return np.nan
         # As the threshold falls, the first row to change side is the one that does so highest.
-        change_at, changing, new_side = 0.0, -1, INLIER
+        change_at = 0.0
+        changing = -1
+        new_side = INLIER
         for i in range(len(y)):
-            base, slope, side = fit.line[0, i], fit.line[1, i], fit.side[i]
+            base = fit.line[0, i]
+            slope = fit.line[1, i]
+            side = fit.side[i]
             if side == LEFT_OUT:
                 continue
             edge = np.sign(base) if side == INLIER else side
             closing = 1.0 + edge * slope
-            if (closing > 1e-9 if side == INLIER else closing < -1e-9) and (
-                edge * base / closing > change_at
-            ):
-                change_at, changing, new_side = edge * base / closing, i, edge - side
+            is_approaching = closing > 1e-9 if side == INLIER else closing < -1e-9
+            if is_approaching and edge * base / closing > change_at:
+                change_at = edge * base / closing
+                changing = i
+                new_side = edge - side  # an inlier goes to that edge, and an outlier to 0
         if change_at < SMALLEST_THRESHOLD:
             return best if best < np.inf else 0.0
         if change_at <= best < np.inf:
             return best
-        _move(fit, design, y, changing, new_side)
+        _set_side(fit, design, y, changing, new_side)
     return np.nan
 
 
 @kernel
-def _settle(fit: Fit, design: Floats, y: Floats, epsilon: float) -> float:
+def _correct_sides(fit: Fit, design: Floats, y: Floats, epsilon: float) -> float:
+    """Move rows to the sides that their residuals say.
+
+    The threshold, or NaN if it never settles.
+    """
     for _ in range(GUESSES):
         threshold = _threshold(fit, design, y, epsilon)
         if not SMALLEST_THRESHOLD < threshold < np.inf:
@@ -142,7 +166,7 @@ def _settle(fit: Fit, design: Floats, y: Floats, epsilon: float) -> float:
             residual = fit.line[0, i] - threshold * fit.line[1, i]
             side = np.sign(residual) if abs(residual) > threshold else INLIER
             if fit.side[i] != side and fit.side[i] != LEFT_OUT:
-                _move(fit, design, y, i, side)
+                _set_side(fit, design, y, i, side)
                 settled = False
         if settled:
             return threshold
@@ -158,8 +182,9 @@ def leave_out_error(
     Here leaving a group out can lower its error a little, so giving up is a close guess and not
     a proof. Any finite result is exact.
     """
-    fit, work = allocate(len(design), len(y)), allocate(len(design), len(y))
-    threshold = solve(fit, design, y, epsilon, (0, 0))
+    fit = allocate(len(design), len(y))
+    work = allocate(len(design), len(y))
+    threshold = solve(fit, design, y, epsilon, NO_ROWS)
     if np.isnan(threshold):
         return np.inf
     errors = np.abs(fit.line[0] - threshold * fit.line[1])
@@ -175,8 +200,8 @@ def leave_out_error(
             for k in range(j + 1):
                 work.gram[j, k] = fit.gram[j, k]
         for row in range(first, end):
-            _move(work, design, y, row, LEFT_OUT)
-        threshold = _settle(work, design, y, epsilon)
+            _set_side(work, design, y, row, LEFT_OUT)
+        threshold = _correct_sides(work, design, y, epsilon)
         if np.isnan(threshold):
             threshold = solve(work, design, y, epsilon, (first, end))
         if np.isnan(threshold):

@@ -20,32 +20,36 @@ SMALLEST_PIVOT = 1e-9
 
 
 class Fit(NamedTuple):
-    coefficients: Floats
-    residuals: Floats
-    pull: Floats  # each row's weight times the sign of its residual; 0 in the basis or left out
-    force: Floats  # design @ pull: the direction in which the loss falls
-    basis: Ints
-    cost: Floats  # the weight of each basis row: what it costs to let go of it
+    """The state of the simplex method. It is overwritten in place, so that no pivot allocates."""
+
+    coefficients: Floats  # (features,)
+    residuals: Floats  # (samples,)
+    signed_weights: Floats  # (samples,): weight × the residual's sign; 0 if basic or left out
+    descent: Floats  # (features,): design @ signed_weights, the direction in which the loss falls
+    basis: Ints  # (features,): the rows that the fit passes through
+    cost: Floats  # (features,): the weight of each basis row, which is the cost of freeing it
     edges: Floats  # edges[j] raises the fit by 1 at basis[j] and by 0 at the other basis rows
-    scratch: Floats
+    scratch: Floats  # (2, samples)
 
 
 @kernel
 def allocate(features: int, samples: int) -> Fit:
+    """Make an empty fit for a design of shape (features, samples)."""
     return Fit(
-        np.zeros(features),
-        np.zeros(samples),
-        np.zeros(samples),
-        np.zeros(features),
-        np.full(features, FREE),
-        np.zeros(features),
-        np.zeros((features, features)),
-        np.zeros((2, samples)),
+        coefficients=np.zeros(features),
+        residuals=np.zeros(samples),
+        signed_weights=np.zeros(samples),
+        descent=np.zeros(features),
+        basis=np.full(features, FREE),
+        cost=np.zeros(features),
+        edges=np.zeros((features, features)),
+        scratch=np.zeros((2, samples)),
     )
 
 
 @inlined
 def dot(left: Floats, right: Floats) -> float:
+    """Return the inner product. For short vectors, this is quicker than a call to BLAS."""
     total = 0.0
     for i in range(len(left)):
         total += left[i] * right[i]
@@ -53,16 +57,19 @@ def dot(left: Floats, right: Floats) -> float:
 
 
 @inlined
-def _set_pull(fit: Fit, design: Floats, row: int, pull: float) -> None:
-    change = pull - fit.pull[row]
-    fit.pull[row] = pull
+def _set_signed_weight(fit: Fit, design: Floats, row: int, value: float) -> None:
+    change = value - fit.signed_weights[row]
+    fit.signed_weights[row] = value
     for j in range(len(design)):
-        fit.force[j] += change * design[j, row]
+        fit.descent[j] += change * design[j, row]
 
 
 @inlined
 def argmax(values: Floats) -> int:
-    """Positive floats sort as their bit patterns do, and only integer maxima vectorise."""
+    """Return the index of the largest positive value, or -1 if there is none.
+
+    Positive floats sort as their bit patterns do, and only integer maxima vectorise.
+    """
     bits = values.view(np.int64)
     largest = 0
     for i in range(len(bits)):
@@ -77,15 +84,21 @@ def argmax(values: Floats) -> int:
 def _descend(fit: Fit, design: Floats, weights: Floats) -> bool:
     """Pivot to the optimum. False when the features do not determine a fit."""
     features, samples = design.shape
-    rise, nearness = fit.scratch[0], fit.scratch[1]
+    rise = fit.scratch[0]  # of the fit at each row, along the chosen edge
+    nearness = fit.scratch[1]  # 1 / the step at which the fit reaches each row
     for _ in range(50 * features + samples):
-        slot, gain, direction = -1, OPTIMAL_WITHIN, 0.0
+        # Choose the basis row to free: that whose edge lowers the loss fastest.
+        slot = -1
+        gain = OPTIMAL_WITHIN
+        direction = 0.0
         for j in range(features):
-            along = dot(fit.edges[j], fit.force)
+            along = dot(fit.edges[j], fit.descent)
             # A slot that no row holds must be filled, even where the loss is level.
             slope = abs(along) - (fit.cost[j] if fit.cost[j] > 0 else -SMALLEST_PIVOT)
             if slope > gain:
-                slot, gain, direction = j, slope, 1.0 if along > 0 else -1.0
+                slot = j
+                gain = slope
+                direction = 1.0 if along > 0 else -1.0
         if slot < 0:
             return True
 
@@ -100,11 +113,11 @@ def _descend(fit: Fit, design: Floats, weights: Floats) -> bool:
             for i in range(samples):
                 rise[i] += a * design[j, i]
         for i in range(samples):
-            approach = direction * rise[i] * fit.pull[i]
+            approach = direction * rise[i] * fit.signed_weights[i]
             ratio = abs(rise[i]) / (abs(fit.residuals[i]) + 1e-200)
             nearness[i] = ratio if approach > SMALLEST_PIVOT else 0.0
 
-        # Each row that the fit moves past starts to pull the other way.
+        # Each row that the fit moves past changes the sign of its residual.
         while True:
             row = argmax(nearness)
             if row < 0:
@@ -113,16 +126,19 @@ def _descend(fit: Fit, design: Floats, weights: Floats) -> bool:
             if gain <= 0.0:
                 break
             nearness[row] = 0.0
-            _set_pull(fit, design, row, -fit.pull[row])
+            _set_signed_weight(fit, design, row, -fit.signed_weights[row])
 
+        # Move the fit to `row`, which takes the freed slot.
         step = fit.residuals[row] / rise[row]
         for i in range(samples):
             fit.residuals[i] -= step * rise[i]
-        _set_pull(fit, design, row, 0.0)
+        _set_signed_weight(fit, design, row, 0.0)
         if fit.cost[slot] > 0:
-            _set_pull(fit, design, fit.basis[slot], -direction * fit.cost[slot])
-        fit.basis[slot], fit.cost[slot] = row, weights[row]
+            _set_signed_weight(fit, design, fit.basis[slot], -direction * fit.cost[slot])
+        fit.basis[slot] = row
+        fit.cost[slot] = weights[row]
 
+        # Update the edges for the new basis. `nearness` is free to be overwritten by now.
         entering = nearness[:features]
         scale = 1.0 / rise[row]
         for j in range(features):
@@ -141,8 +157,8 @@ def _descend(fit: Fit, design: Floats, weights: Floats) -> bool:
 def _copy_rows(source: Fit, target: Fit) -> None:
     for i in range(len(source.residuals)):
         target.residuals[i] = source.residuals[i]
-    for i in range(len(source.pull)):
-        target.pull[i] = source.pull[i]
+    for i in range(len(source.signed_weights)):
+        target.signed_weights[i] = source.signed_weights[i]
 
 
 @inlined
@@ -150,7 +166,7 @@ def _copy_basis(source: Fit, target: Fit) -> None:
     size = len(source.basis)
     for j in range(size):
         target.coefficients[j] = source.coefficients[j]
-        target.force[j] = source.force[j]
+        target.descent[j] = source.descent[j]
         target.basis[j] = source.basis[j]
         target.cost[j] = source.cost[j]
     for j in range(size):
@@ -160,26 +176,30 @@ def _copy_basis(source: Fit, target: Fit) -> None:
 
 @kernel
 def solve(fit: Fit, design: Floats, y: Floats, weights: Floats) -> bool:
-    """Fit from nothing."""
+    """Fit `y` of shape (samples,) from nothing, into `fit`. False if no fit is determined."""
     for i in range(len(y)):
         fit.residuals[i] = y[i]
-        fit.pull[i] = weights[i] if y[i] >= 0 else -weights[i]
+        fit.signed_weights[i] = weights[i] if y[i] >= 0 else -weights[i]
     for j in range(len(design)):
-        fit.coefficients[j], fit.basis[j], fit.cost[j] = 0.0, FREE, 0.0
-        fit.force[j] = dot(design[j], fit.pull)
+        fit.coefficients[j] = 0.0
+        fit.basis[j] = FREE
+        fit.cost[j] = 0.0
+        fit.descent[j] = dot(design[j], fit.signed_weights)
         for k in range(len(design)):
-            fit.edges[j, k] = j == k
+            fit.edges[j, k] = 1.0 if j == k else 0.0
     return _descend(fit, design, weights)
 
 
 @kernel
 def extend(fit: Fit, smaller: Fit, design: Floats, weights: Floats) -> bool:
-    """Fit `design`, starting from the solution without its last feature."""
+    """Like `solve`, but start from `smaller`, the solution without the design's last feature."""
     last = len(design) - 1
     _copy_rows(smaller, fit)
     _copy_basis(smaller, fit)
-    fit.coefficients[last], fit.basis[last], fit.cost[last] = 0.0, FREE, 0.0
-    fit.force[last] = dot(design[last], fit.pull)
+    fit.coefficients[last] = 0.0
+    fit.basis[last] = FREE
+    fit.cost[last] = 0.0
+    fit.descent[last] = dot(design[last], fit.signed_weights)
     for k in range(last):
         fit.edges[k, last] = fit.edges[last, k] = 0.0
     fit.edges[last, last] = 1.0
@@ -191,6 +211,7 @@ def extend(fit: Fit, smaller: Fit, design: Floats, weights: Floats) -> bool:
 
 @kernel
 def total_error(residuals: Floats) -> float:
+    """Return the sum of the absolute residuals."""
     total = 0.0
     for i in range(len(residuals)):
         total += abs(residuals[i])
@@ -212,13 +233,13 @@ def leave_out_error(
             rows = range(starts[group], starts[group + 1])
             in_basis = False
             for row in rows:
-                in_basis |= fit.pull[row] == 0.0
+                in_basis |= fit.signed_weights[row] == 0.0
             if in_basis != holds_basis:
                 continue
             _copy_rows(fit, work)
             _copy_basis(fit, work)
             for row in rows:
-                _set_pull(work, design, row, 0.0)
+                _set_signed_weight(work, design, row, 0.0)
             for slot in range(len(design)):
                 if starts[group] <= work.basis[slot] < starts[group + 1]:
                     work.cost[slot] = 0.0

@@ -12,7 +12,7 @@ from catloop.arrays import Bools, Floats, Ints
 from catloop.chemistry.engineered import ALONE, FeatureLibrary, first_order, terms
 from catloop.parallel import run_all
 
-CANDIDATES_A_FEATURE = 3
+CANDIDATES_A_FEATURE = 3  # distinct ones that are needed for each feature selected
 MOST_ROWS_FITTED = 2_000
 
 # A member's search is short on purpose: longer ones predict held-out results no better.
@@ -21,41 +21,47 @@ MEMBER_ROWS = 400
 SINGLE = search.Effort(moves=20_000, block=512, tries=4, hot=0.02, cold=0.003, product_share=0.0)
 SINGLE_ROWS = 1_000
 SINGLE_CHAINS = 6
-PRODUCT_SHARE = 0.6
+PRODUCT_SHARE = 0.6  # of the moves, where products are allowed
 
 
 class Member(NamedTuple):
-    factors: Ints  # one or two first-order features for each term
-    slopes: Floats
+    """One linear model of a committee."""
+
+    factors: Ints  # (terms, 2): one or two first-order features for each term
+    slopes: Floats  # (terms,)
     intercept: float
-    low: Floats  # each term's range in the rows that the member saw
+    low: Floats  # this and the next, (terms,): each term's range in the rows that the member saw
     high: Floats
-    score: float
+    score: float  # its leave-one-out MAE in the search, in the results' unit
 
 
 @dataclass(frozen=True)
-class Trainer:
+class MemberFitter:
+    """Selects features and fits members on one training set. A seed gives the same members."""
+
     library: FeatureLibrary
-    primary: Floats
-    y: Floats
-    groups: Ints
+    primary: Floats  # (primary features, rows)
+    y: Floats  # (rows,)
+    groups: Ints  # (rows,): the same number for rows that are left out together
     options: AFEOptions
     seed: int
     n_jobs: int
 
     def committee(self) -> tuple[list[Member], Bools]:
-        """Return the members and, members by rows, what each did not see."""
+        """Return the members, and which rows each did not see, shape (members, rows)."""
         unseen = unseen_rows(self.groups, self.options.members, self._rng(0))
 
         def train(number: int) -> Member:
             rng = self._rng(1, number)
             rows = rng.permutation(np.flatnonzero(~unseen[number]))
-            return self._fit(*self._select(rows[:MEMBER_ROWS], MEMBER, rng), rows)
+            score, factors = self._select(rows[:MEMBER_ROWS], MEMBER, rng)
+            return self._fit(score, factors, rows)
 
         members = run_all(train, range(len(unseen)), "Selecting features", self.n_jobs, remote=True)
         return members, unseen
 
     def single(self) -> Member:
+        """Return the paper's single model: the best of several long searches."""
         rows = self._rng(0).permutation(len(self.y))
         # Scoring costs more with each row, so larger data gets fewer moves in the same time.
         share = min(1.0, 200 / min(len(rows), SINGLE_ROWS)) ** 1.5
@@ -66,7 +72,8 @@ class Trainer:
             "Selecting features",
             self.n_jobs,
         )
-        return self._fit(*min(found, key=lambda result: result[0]), rows)
+        score, factors = min(found, key=lambda result: result[0])
+        return self._fit(score, factors, rows)
 
     def _rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *stream])
@@ -77,8 +84,10 @@ class Trainer:
     def _select(
         self, rows: Ints, effort: search.Effort, rng: np.random.Generator
     ) -> tuple[float, Ints]:
+        """Search these rows for the best terms. Return their selection score and their factors."""
         target = self._target(rows)
-        size = min(self.options.features, max(1, (len(target.starts) - 1) // CANDIDATES_A_FEATURE))
+        group_count = len(target.starts) - 1
+        size = min(self.options.features, max(1, group_count // CANDIDATES_A_FEATURE))
         effort = effort._replace(moves=int(effort.moves * self.options.effort))
         if self.options.order == 2:  # a product move costs about as much as three others
             moves = effort.moves if self.options.members > 1 else effort.moves // 3

@@ -11,6 +11,8 @@ from catloop.points import Points, Schema
 
 
 class AFEModel(Model):
+    """The median of a committee of robust linear models, each on a few engineered features."""
+
     knows_chemistry = True
     Options = AFEOptions  # type: ignore[assignment]
 
@@ -38,7 +40,8 @@ class AFEModel(Model):
         return Posterior(*found) if found.size else None
 
     def describe(self) -> str:
-        committee, count = self._committee, self.options.members
+        committee = self._committee
+        count = self.options.members
         which = "One model" if count == 1 else f"The median of {count} models, of which the best is"
         return (
             f"{which}: {committee.formula()}\n"

@@ -15,12 +15,14 @@ _LIMITS = {
 
 @dataclass(frozen=True)
 class AFEOptions:
-    features: int = 8
-    members: int = 120
-    epsilon: float = 1.0
-    order: int = 1
-    effort: float = 1.0
-    table: str = "builtin"
+    """The keys of [agent.afe]."""
+
+    features: int = 8  # that each member selects
+    members: int = 120  # of the committee; 1 gives the paper's single model
+    epsilon: float = 1.0  # Huber's threshold; 1 is least absolute deviations
+    order: int = 1  # 2 also offers the products of two features
+    effort: float = 1.0  # multiplies the length of each search
+    table: str = "builtin"  # of the components' properties; or "xenonpy", or a file
 
     def __post_init__(self) -> None:
         for name, (low, high) in _LIMITS.items():

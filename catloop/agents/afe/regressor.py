@@ -63,7 +63,10 @@ class AFERegressor(TransformerMixin, RegressorMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows that share a group, by default those with equal inputs, are left out together."""
+        """Fit to `X` of shape (samples, columns) and `y` of shape (samples,).
+
+        Rows that share a group, by default those with equal inputs, are left out together.
+        """
         options = AFEOptions(self.features, self.members, self.epsilon, self.order, self.effort)
         X, y = validate_data(self, X, y, dtype=float, y_numeric=True, ensure_min_samples=3)
         check_consistent_length(X, groups)
@@ -77,26 +80,30 @@ class AFERegressor(TransformerMixin, RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any, return_spread: bool = False) -> Floats | tuple[Floats, Floats]:
-        """The members' median. Their spread shows disagreement; it is not an error bar."""
-        points = self._checked(X)
+        """Return the members' median, shape (samples,), and with `return_spread` their spread.
+
+        The spread shows disagreement. It is not an error bar.
+        """
+        points = self._checked_points(X)
         posterior = self.committee_.predict(points)
         return posterior if return_spread else posterior.mean
 
     def transform(self, X: Any) -> Floats:
-        """The best member's selected features."""
-        points = self._checked(X)
+        """Return the best member's selected features, shape (samples, features)."""
+        points = self._checked_points(X)
         return self.committee_.best_terms(points)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Return the name of each column of `transform`."""
         check_is_fitted(self)
         return np.array(self.committee_.term_names(), dtype=object)
 
     def formulas(self) -> list[str]:
-        """Each member's formula, the best selection score first."""
+        """Return each member's formula, the best selection score first."""
         check_is_fitted(self)
         return [self.committee_.formula(i) for i in range(len(self.committee_.scores))]
 
-    def _checked(self, X: Any) -> Points:
+    def _checked_points(self, X: Any) -> Points:
         check_is_fitted(self)
         return self._points(validate_data(self, X, dtype=float, reset=False))
 

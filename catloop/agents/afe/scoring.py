@@ -13,15 +13,16 @@ class Target(NamedTuple):
     """Results made ready for the solvers, with each group's rows side by side."""
 
     order: Ints  # the rows, in the solvers' order
-    y: Floats
-    weights: Floats
-    starts: Ints
+    y: Floats  # (rows,) in that order: (result - centre) / scale
+    weights: Floats  # (rows,), all close to 1
+    starts: Ints  # (groups + 1,): where each group's rows begin
     centre: float
     scale: float
-    epsilon: float
+    epsilon: float  # Huber's threshold
 
 
 def prepare(y: Floats, groups: Ints, epsilon: float) -> Target:
+    """Order and scale results of shape (rows,). Rows of one group will be left out together."""
     order = np.argsort(groups, kind="stable")
     starts = np.append(np.unique(groups[order], return_index=True)[1], len(y))
     centre = float(np.median(y))
@@ -35,7 +36,11 @@ def prepare(y: Floats, groups: Ints, epsilon: float) -> Target:
 
 @kernel
 def standardise(values: Floats, out: Floats) -> tuple[float, float]:
-    """Write the standardised values, or zeros if they are constant; return mean and spread."""
+    """Write the standardised values to `out`, or zeros if they are constant.
+
+    Return their mean and standard deviation. Compiled code cannot call `catloop.scaling`, hence
+    this.
+    """
     mean = variance = 0.0
     for i in range(len(values)):
         mean += values[i] / len(values)
@@ -54,7 +59,11 @@ def standardise(values: Floats, out: Floats) -> tuple[float, float]:
 def score_solved(
     fit: lad.Fit, work: lad.Fit, design: Floats, target: Target, give_up_above: float
 ) -> float:
-    """The summed leave-out error, given the least-absolute-deviations `fit` of the design."""
+    """Return the summed leave-out error, given the least-absolute-deviations `fit` of the design.
+
+    `design` has the shape (features, rows), and `work` is overwritten. The error is in the scale of
+    `target.y`, and is infinite once it is seen to exceed `give_up_above`.
+    """
     if lad.total_error(fit.residuals) > give_up_above:  # no linear fit has a lower error
         return np.inf
     if target.epsilon == 1.0:
@@ -64,8 +73,11 @@ def score_solved(
 
 @kernel
 def _design(features: Floats, order: Ints) -> tuple[Floats, Floats, Floats]:
+    """A row of ones and a row for each standardised feature; and their means and spreads."""
     count = features.shape[1]
-    design, means, spreads = np.ones((count + 1, len(order))), np.zeros(count), np.ones(count)
+    design = np.ones((count + 1, len(order)))
+    means = np.zeros(count)
+    spreads = np.ones(count)
     for j in range(count):
         for i in range(len(order)):
             design[j + 1, i] = features[order[i], j]
@@ -76,20 +88,27 @@ def _design(features: Floats, order: Ints) -> tuple[Floats, Floats, Floats]:
 @kernel
 def _score(features: Floats, target: Target) -> float:
     design = _design(features, target.order)[0]
-    fit, work = lad.allocate(*design.shape), lad.allocate(*design.shape)
+    fit = lad.allocate(*design.shape)
+    work = lad.allocate(*design.shape)
     if not lad.solve(fit, design, target.y, target.weights):
         return np.inf
     return score_solved(fit, work, design, target, np.inf)
 
 
 def leave_one_out_mae(features: Floats, target: Target) -> float:
-    """Score samples-by-features values. Infinite if some left-out fit is undetermined."""
+    """Score features of shape (rows, features), in the results' unit.
+
+    The score is infinite if some left-out fit is undetermined.
+    """
     total = _score(np.ascontiguousarray(features, dtype=float), target)
     return total * target.scale / len(target.y)
 
 
 def regress(features: Floats, target: Target) -> tuple[Floats, float]:
-    """Return the coefficients and intercept in the units of the features and results."""
+    """Fit features of shape (rows, features).
+
+    Return slopes and intercept, in the original units.
+    """
     design, means, spreads = _design(np.ascontiguousarray(features, dtype=float), target.order)
     if target.epsilon == 1.0:
         fit = lad.allocate(*design.shape)
@@ -97,7 +116,7 @@ def regress(features: Floats, target: Target) -> tuple[Floats, float]:
         found = fit.coefficients
     else:
         smooth = huber.allocate(*design.shape)
-        threshold = huber.solve(smooth, design, target.y, target.epsilon, (0, 0))
+        threshold = huber.solve(smooth, design, target.y, target.epsilon, huber.NO_ROWS)
         solved = not np.isnan(threshold)
         found = smooth.solution[0] + threshold * smooth.solution[1]
     if not solved:

@@ -6,8 +6,9 @@ from xml.etree.ElementTree import Element, ParseError, iterparse
 import numpy as np
 
 from catloop.arrays import Floats
+from catloop.atomistic.compressed import opened
 from catloop.atomistic.structure import NUMBERS
-from catloop.dft.output import Output, opened
+from catloop.dft.output import Output
 from catloop.dft.vasp.run import Run, number
 
 SETTINGS = ("NELM", "NSW", "IBRION", "EDIFF", "EDIFFG", "NELECT")
