@@ -15,6 +15,7 @@ from catloop.campaign.history import History
 from catloop.campaign.ingest import recording
 from catloop.campaign.ingest.matching import Changed
 from catloop.campaign.ingest.recording import IngestReport
+from catloop.campaign.originals import write_originals
 from catloop.campaign.setup import Setup
 from catloop.campaign.step import Step, StepReport
 from catloop.campaign.views import adsorption, log
@@ -263,3 +264,7 @@ class Campaign:
 
     def backup(self, target: str | os.PathLike[str]) -> None:
         backup.backup(self.setup, Path(target))
+
+    def originals(self, target: str | os.PathLike[str] | None = None) -> list[Path]:
+        """Write out the ingested files and the jobs' outputs, by default to originals/."""
+        return write_originals(self.setup, Path(target or self.folder / "originals"))

@@ -1,6 +1,7 @@
 """Copy a campaign to a folder that opens as a campaign of its own."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,8 +16,6 @@ from catloop.spec import FILE_NAME
 
 def backup(setup: Setup, target: Path) -> None:
     """The copy appears whole or not at all. It keeps its record in SQLite, whatever the source."""
-    import tomlkit
-
     target = target.resolve()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise StateError(f"{target} exists already. A backup never overwrites anything.")
@@ -26,36 +25,50 @@ def backup(setup: Setup, target: Path) -> None:
     with TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
         copy = Path(scratch, "campaign")
         copy.mkdir()
+        new_paths = _copy_named_files(setup, copy)
         setup.store.copy_to(copy)
         for name in (INBOX, OUTBOX):
-            shutil.copytree(setup.folder / name, copy / name)
-        settings = tomlkit.parse((setup.folder / FILE_NAME).read_text(encoding="utf-8-sig"))
-        settings.pop("store", None)
+            shutil.copytree(setup.folder / name, copy / name, dirs_exist_ok=True)
         for cache in setup.folder.glob(CACHE):
             shutil.copy2(cache, copy)
-        renamed = {}
-        for number, (name, path) in enumerate(setup.files_named_in(*setup.options).items()):
-            inside = not Path(name).is_absolute() and ".." not in Path(name).parts
-            renamed[name] = name if inside else f"files/{number}-{path.name}"
-            (copy / renamed[name]).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(path, copy / renamed[name])
-        named = getattr(setup.spec.space, "file", None)
-        if named and (setup.folder / named).is_dir():
-            renamed[named] = "structures"
-            for path in structure_files(setup.folder / named):
-                place = copy / "structures" / path.relative_to(setup.folder / named)
-                place.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(path, place)
-        _rename(settings, renamed)
-        (copy / FILE_NAME).write_text(tomlkit.dumps(settings), encoding="utf-8")
+        _copy_settings(setup, copy, new_paths)
         if target.exists():
             target.rmdir()
         copy.rename(target)
 
 
-def _rename(table: dict[str, Any], renamed: dict[str, str]) -> None:
-    for key, value in list(table.items()):
-        if isinstance(value, dict):
-            _rename(value, renamed)
-        elif isinstance(value, str) and renamed.get(value, value) != value:
-            table[key] = renamed[value]
+def _copy_named_files(setup: Setup, copy: Path) -> dict[str, str]:
+    """Copy what the settings name. Return the new path of each that lay outside the folder."""
+    named = setup.files_named_in(*setup.options)
+    structures = getattr(setup.spec.space, "file", None)
+    if structures and (setup.folder / structures).is_dir():
+        named = {structures: setup.folder / structures} | named
+    new_paths = {}
+    for number, (name, source) in enumerate(named.items()):
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            new_paths[name] = f"files/{number}-{source.resolve().name}"
+        destination = copy / new_paths.get(name, name)
+        for path in structure_files(source) if source.is_dir() else [source]:
+            place = destination / path.relative_to(source)
+            place.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, place)
+    return new_paths
+
+
+def _copy_settings(setup: Setup, copy: Path, new_paths: Mapping[str, str]) -> None:
+    import tomlkit
+
+    settings = tomlkit.parse((setup.folder / FILE_NAME).read_text(encoding="utf-8-sig"))
+    settings.pop("store", None)
+    _replace_paths(settings, new_paths)
+    (copy / FILE_NAME).write_text(tomlkit.dumps(settings), encoding="utf-8")
+
+
+def _replace_paths(container: Any, new_paths: Mapping[str, str]) -> None:
+    """`container` is a table or an array of the settings."""
+    items = container.items() if isinstance(container, dict) else enumerate(container)
+    for key, value in list(items):
+        if isinstance(value, dict | list):
+            _replace_paths(value, new_paths)
+        elif isinstance(value, str) and value in new_paths:
+            container[key] = new_paths[value]

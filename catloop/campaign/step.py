@@ -10,6 +10,7 @@ from catloop.campaign.decisions import approval
 from catloop.campaign.history import History
 from catloop.campaign.ingest.inbox import collect_inbox
 from catloop.campaign.setup import Setup
+from catloop.campaign.stale_sheets import set_aside_stale_sheets
 from catloop.campaign.training import Models, Training
 from catloop.errors import StateError, counted
 from catloop.instruments.instrument import Outcome, Shipment
@@ -153,6 +154,7 @@ class Step:
                 if not approval.problems(history, batch):
                     transaction.change(history.rows(batch, Status.APPROVED), status=Status.RUNNING)
                     transaction.set_state(batch, BatchState.DISPATCHING)
+        self.report.warnings += set_aside_stale_sheets(self.setup.folder, history.snapshot)
         for batch in (dispatching := history.snapshot.in_state(BatchState.DISPATCHING)):
             if history.rows(batch, Status.RUNNING):
                 self.report.files += self.setup.instrument.dispatch(_shipment(history, batch))

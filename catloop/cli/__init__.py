@@ -5,7 +5,16 @@ import sys
 
 import typer
 
-from catloop.cli import crystals, decisions, dft, evaluation, inspection, loop, potentials
+from catloop.cli import (
+    crystals,
+    decisions,
+    dft,
+    evaluation,
+    inspection,
+    loop,
+    originals,
+    potentials,
+)
 from catloop.errors import CatloopError
 
 app = typer.Typer(
@@ -18,6 +27,7 @@ for panel, module in (
     ("Run", loop),
     ("Decide", decisions),
     ("Look", inspection),
+    ("Look", originals),
     ("Judge", evaluation),
     ("DFT", dft),
 ):

@@ -88,5 +88,5 @@ def test_an_unreachable_database_is_named_without_its_password(make, port):
     assert "secret" not in str(caught.value)
 
 
-def test_sample_ids_differ_between_campaigns(tmp_path):
+def test_campaigns_have_different_codes(tmp_path):
     assert open_campaign(tmp_path / "one").code != open_campaign(tmp_path / "two").code

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from catloop.campaign.history import History
+from catloop.campaign.stale_sheets import is_stale
 from catloop.errors import DataError, shortened
 from catloop.measurement import Measurement
 from catloop.results.entries import Entry, Findings
@@ -100,6 +101,12 @@ class Matcher:
     def _plate(self) -> dict[str, Sample]:
         """Every batch has the same positions, so the batch is never guessed."""
         snapshot = self.history.snapshot
+        if is_stale(self.source, snapshot):
+            raise DataError(
+                self.source,
+                "is named after a batch that this record never dispatched, so its positions "
+                "hold other samples. Give each row's inputs in place of its position.",
+            )
         out = [x.cycle for x in snapshot.batches.values() if x.dispatched_at]
         in_name = re.search(
             r"(?:batch|cycle)[-_ ]?(\d{1,6})\b", self.source.replace("_", " "), re.IGNORECASE
