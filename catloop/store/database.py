@@ -10,7 +10,7 @@ from sqlmodel import Session
 
 from catloop.errors import StoreError
 from catloop.store import versions
-from catloop.store.damage import damaged, reading_rows
+from catloop.store.damage import check_pages, damaged, reading_rows
 from catloop.store.engines import WAIT_SECONDS, postgres_engine, sqlite_engine
 from catloop.store.folder import (
     FILE_NAME,
@@ -56,6 +56,9 @@ class Store:
         store.code = code or ""
         if url:
             store._require_own_database()
+        else:
+            with store.connect() as connection:
+                check_pages(connection)
         return store
 
     def _find_or_create_file(self) -> None:

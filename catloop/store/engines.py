@@ -27,7 +27,6 @@ def sqlite_engine(path: Path) -> Engine:
     def configure(connection: Any, _: Any) -> None:
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA synchronous = EXTRA")
-        connection.execute("PRAGMA cell_size_check = ON")  # finds damaged pages as they are read
 
     return engine
 

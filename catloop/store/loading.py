@@ -52,13 +52,19 @@ def load_snapshot(session: Session, translation: Translation) -> Snapshot:
             refusals=dict(rows_of(connection, schema.Refusal.name, schema.Refusal.problems)),
             last_measurement_id=last_measurement_id,
             _names=sample_names(connection),
-            _contents=dict(rows_of(connection, schema.Candidate.id, schema.Candidate.content)),
+            _contents=_candidate_contents(connection),
         )
         if translation.changes_objectives:
             _translate_measurements(connection, snapshot, translation)
         if translation.changes_conditions:
             _translate_candidates(connection, snapshot, translation)
     return snapshot
+
+
+def _candidate_contents(connection: Connection) -> dict[str, str]:
+    """Their IDs are hashes, so reading them in order would jump all over the file."""
+    query = select(schema.Candidate.id, schema.Candidate.content)
+    return dict(connection.execute(query).all())
 
 
 def _samples(connection: Connection) -> dict[int, Sample]:
@@ -96,9 +102,10 @@ def _add_measurements(connection: Connection, samples: dict[int, Sample]) -> int
         table.conditions,
         table.uncertainty,
     )
-    for number, sample_id, superseded_by, settings_hash, *fields in rows:
+    for row in rows:
+        number, sample_id, superseded_by, settings_hash = row[:4]
         is_active = superseded_by is None
-        stored = StoredMeasurement(number, Measurement(*fields), is_active, settings_hash)
+        stored = StoredMeasurement(number, Measurement._make(row[4:]), is_active, settings_hash)
         samples[sample_id].history.append(stored)
     return rows[-1].id if rows else 0
 
