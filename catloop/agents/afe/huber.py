@@ -94,7 +94,8 @@ def _threshold(fit: Fit, design: Floats, y: Floats, epsilon: float) -> float:
     """The best ε·σ if the sides are right: infinite if there is none, NaN without a fit."""
     if not _solve_normal_equations(fit):
         return np.nan
-    base, slope = fit.line[0], fit.line[1]
+    base = fit.line[0]
+    slope = fit.line[1]
     for i in range(len(y)):
         base[i] = y[i]
         slope[i] = 0.0
@@ -192,11 +193,13 @@ def leave_out_error(
     for group in range(len(starts) - 1):
         if total > give_up_above:
             return np.inf
-        first, end = starts[group], starts[group + 1]
+        first = starts[group]
+        end = starts[group + 1]
         for i in range(len(y)):
             work.side[i] = fit.side[i]
         for j in range(len(design)):
-            work.sums[0, j], work.sums[1, j] = fit.sums[0, j], fit.sums[1, j]
+            work.sums[0, j] = fit.sums[0, j]
+            work.sums[1, j] = fit.sums[1, j]
             for k in range(j + 1):
                 work.gram[j, k] = fit.gram[j, k]
         for row in range(first, end):

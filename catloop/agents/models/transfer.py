@@ -166,12 +166,21 @@ class ScaleBefore(ScaleAfter):
         return super().column_ranges(descriptor_ranges / self._target_scaling.scale)
 
     def training_set(self, target_rows: Floats, y: Floats) -> TrainingSet:
-        target = TrainingSet.of(target_rows, y)
+        # `columns` are standardised already. Doing so again would take the rounding errors of a
+        # constant descriptor for its spread, and blow up the source's values of it.
+        done = len(self.DOMAINS) * self._source.descriptors.shape[1]
+        rest = Scaling.standard(target_rows[:, done:])
+        column_scaling = Scaling(
+            np.r_[np.zeros(done), rest.centre], np.r_[np.ones(done), rest.scale]
+        )
+        result_scaling = Scaling.standard(y)
         # What the source lacks is set to the target's mean, which is 0 once standardised.
-        source_rows = self._source_rows(filling=target_rows.mean(axis=0))
-        return target._replace(
-            matrix=np.vstack([target.matrix, target.column_scaling(source_rows)]),
-            results=np.r_[target.results, self._source.values],
+        source_rows = self._source_rows(filling=column_scaling.centre)
+        return TrainingSet(
+            matrix=column_scaling(np.vstack([target_rows, source_rows])),
+            results=np.r_[result_scaling(y), self._source.values],
+            column_scaling=column_scaling,
+            result_scaling=result_scaling,
         )
 
 

@@ -112,7 +112,9 @@ class Trainer:
         schedule = self.schedule
         linear_layers = [each for each in self.network.modules() if isinstance(each, nn.Linear)]
         matrix_ids = {id(layer.weight) for layer in linear_layers}
-        for_muon, decaying, not_decaying = [], [], []
+        for_muon = []
+        decaying = []
+        not_decaying = []
         for weight in self.weights:
             if id(weight) not in matrix_ids:
                 not_decaying.append(weight)

@@ -31,7 +31,9 @@ def _paired_edges(structure: Structure, most: int, cutoff: float) -> Edges:
     # For an edge to an atom's own image, the sign of this picks one of the two directions.
     image = pairs.shifts @ np.array([4096, 64, 1])
     kept = np.where(pairs.others == pairs.centres, image < 0, pairs.others < pairs.centres)
-    centres, others, vectors = pairs.centres[kept], pairs.others[kept], pairs.vectors[kept]
+    centres = pairs.centres[kept]
+    others = pairs.others[kept]
+    vectors = pairs.vectors[kept]
     return Edges(
         np.column_stack([centres, others]).ravel(),
         np.column_stack([others, centres]).ravel(),

@@ -53,6 +53,14 @@ def test_scale_after_standardises_both_tables_together_and_scale_before_each_alo
         assert before.results[rows].std() == pytest.approx(1)
 
 
+def test_a_descriptor_that_all_the_targets_elements_share_does_not_blow_up():
+    design, _, _ = design_by("scale-before")
+    is_source = design.groups == SOURCE_GROUP
+    is_constant = np.ptp(design.matrix[~is_source], axis=0) < 1e-9
+    assert is_constant[: len(design.descriptors.names)].any()
+    assert np.abs(design.matrix).max() < 5
+
+
 def test_too_small_a_source_is_refused():
     with pytest.raises(DataError, match="fewer than 5 materials"):
         design_by("feature", source_rows=4)
