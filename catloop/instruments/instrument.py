@@ -6,6 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
+from catloop.arrays import Bools
+from catloop.points import Points
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.space import Space
 from catloop.spec import Spec
@@ -94,6 +98,10 @@ class Instrument(ABC):
     def settings_hash(self) -> str | None:
         """A hash of the options that affect results. Results of two hashes are never mixed."""
         return None
+
+    def can_make(self, points: Points) -> Bools:
+        """Say which candidates would raise no problem, shape (rows,). The search skips the rest."""
+        return np.ones(len(points), dtype=bool)
 
     def problems(self, orders: Sequence[Order]) -> list[str]:
         """Say why this batch cannot be made. Any problem blocks its approval."""

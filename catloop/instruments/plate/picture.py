@@ -2,11 +2,13 @@
 
 import io
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Patch
 
 from catloop.instruments.instrument import Order, Shipment
 from catloop.instruments.plate.layout import Layout
+from catloop.points import Schema
 
 COLOURS = {
     "new": "#cfe3f5",
@@ -16,51 +18,70 @@ COLOURS = {
     "reference": "#f8ec9e",
     "added": "#f6cdd3",
 }
-MOST_LINES = 4
+MOST_LINES = 4  # in a well, under the sample's number
+LONGEST_LINE = 11  # characters
+LEAST_WIDTH = 6  # inches; a place takes one
+MOST_PIXELS = 4000
 
 
-def _label(order: Order) -> str:
-    lines = [f"{name} {amount:.3g}"[:11] for name, amount in order.candidate.composition.items()]
-    lines = lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 1], "..."]
-    return "\n".join(
-        [
-            f"#{order.sample_id.rpartition('-')[2]}",
-            *(lines or ["blank"] * (not order.candidate.conditions)),
-        ]
-    )
-
-
-def plate_map(shipment: Shipment, layout: Layout) -> bytes:
-    width, height = max(layout.columns, 6), layout.rows + 1.2
-    figure = Figure(figsize=(width, height), dpi=min(130, 4000 // max(width, int(height))))
+def plate_map(shipment: Shipment, layout: Layout, schema: Schema) -> bytes:
+    """Return a PNG file with one circle for each place, coloured by its sample's role."""
+    width = max(layout.columns, LEAST_WIDTH)
+    height = layout.rows + 1.2  # with the title and the key
+    figure = Figure(figsize=(width, height), dpi=min(130, MOST_PIXELS // max(width, int(height))))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height - 0.6, -0.6))
     axes.set_axis_off()
-    axes.text(0.1, -0.25, shipment.name, fontsize=13, weight="bold")
+    axes.text(0.1, -0.33, shipment.name, fontsize=13, weight="bold")
+    axes.text(0.1, -0.13, caption(schema), fontsize=8, parse_math=False)
     orders = {order.position: order for order in shipment.orders}
     for index, position in enumerate(layout.positions):
-        (row, column), order = divmod(index, layout.columns), orders.get(position)
-        colour = COLOURS[order.role] if order else "white"
-        axes.add_artist(
-            Circle((column + 0.5, row + 0.52), 0.43, facecolor=colour, edgecolor="#888")
-        )
+        row, column = divmod(index, layout.columns)
         axes.text(column + 0.03, row + 0.03, position, fontsize=7, weight="bold", va="top")
-        if order:
-            axes.text(
-                column + 0.5,
-                row + 0.53,
-                _label(order),
-                fontsize=6.8,
-                ha="center",
-                va="center",
-                parse_math=False,
-            )
+        _draw_well(axes, (column + 0.5, row + 0.52), orders.get(position), schema)
     roles = {order.role for order in shipment.orders}
     key = [
-        Patch(facecolor=c, edgecolor="#888", label=role)
-        for role, c in COLOURS.items()
+        Patch(facecolor=colour, edgecolor="#888", label=role)
+        for role, colour in COLOURS.items()
         if role in roles
     ]
     axes.legend(handles=key, loc="lower left", ncols=len(key), frameon=False, fontsize=8)
     content = io.BytesIO()
     figure.savefig(content, format="png")
     return content.getvalue()
+
+
+def caption(schema: Schema) -> str:
+    """Say what the lines in a well are, and in which unit the amounts are."""
+    parts = []
+    if schema.components and schema.composition.unit:
+        parts.append(f"Amounts in {schema.composition.unit}.")
+    if schema.conditions:
+        parts.append(f"Conditions: {', '.join(schema.conditions)}.")
+    return " ".join(parts)
+
+
+def label(order: Order, schema: Schema) -> str:
+    """Write the sample's number, its amounts and its conditions, as far as they fit in a well."""
+    candidate = order.candidate
+    lines = [f"{name} {amount:.3g}" for name, amount in candidate.composition.items()]
+    for name, condition in schema.conditions.items():
+        if name in candidate.conditions:
+            lines.append(condition.show(candidate.conditions[name]))
+    if len(lines) > MOST_LINES:
+        lines = [*lines[: MOST_LINES - 1], "..."]
+    # A line that is cut must show it, or 0.125 would pass for 0.12.
+    lines = [
+        line if len(line) <= LONGEST_LINE else f"{line[: LONGEST_LINE - 1]}…" for line in lines
+    ]
+    number = order.sample_id.rpartition("-")[2]
+    return "\n".join([f"#{number}", *(lines or ["blank"])])
+
+
+def _draw_well(
+    axes: Axes, centre: tuple[float, float], order: Order | None, schema: Schema
+) -> None:
+    colour = COLOURS[order.role] if order else "white"
+    axes.add_artist(Circle(centre, 0.43, facecolor=colour, edgecolor="#888"))
+    if order:
+        text = label(order, schema)
+        axes.text(*centre, text, fontsize=6.8, ha="center", va="center", parse_math=False)

@@ -1,116 +1,228 @@
-"""Turn a composition into what to weigh and pipette, in order."""
+"""Turn a candidate into what to weigh and pipette, in order."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import NamedTuple
 
-from catloop.errors import DataError, SpecError
-from catloop.instruments.instrument import Lab, Order
-from catloop.instruments.plate.layout import Layout
-from catloop.instruments.plate.options import RecipeOptions
-from catloop.instruments.plate.precursors import Precursor, read_precursors
+import numpy as np
 
-MG, UL = "mg", "uL"
+from catloop.arrays import Bools, Ints
+from catloop.canonical import Level
+from catloop.instruments.instrument import Order
+from catloop.instruments.plate.precursors import Precursor
+from catloop.instruments.plate.solutions import ROUNDING, UNUSED, Bench, Solutions
+from catloop.instruments.plate.supports import Support, Supports
+from catloop.points import Points
+
+MG = "mg"
+UL = "uL"
+ROWS_AT_ONCE = 4096  # keeps the arrays of `can_make` in the processor's cache
 
 
 class Addition(NamedTuple):
+    """One thing to weigh or pipette into a sample."""
+
     step: int  # the sample is dried between steps
     what: str
     amount: float
-    unit: str
-    rank: int  # within the step
+    unit: str  # MG or UL
+    rank: int = 0  # liquids of one step are added in this order, across the batch
     element: str = ""
     mmol: float | None = None  # of the element
+    remark: str = ""  # why the step is not as the table of precursors gives it
 
 
 @dataclass
 class Recipe:
+    """What one sample is made from. It cannot be made if there are `problems`."""
+
     order: Order
+    support: Support | None = None
     additions: list[Addition] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Cookbook:
-    options: RecipeOptions
-    precursors: dict[str, Precursor]
-    mmol_per_unit: float  # of a composition's amounts
-    capacity_ul: float | None
+    """Writes recipes from one campaign's precursors and supports."""
 
-    @classmethod
-    def read(cls, options: RecipeOptions, lab: Lab, layout: Layout) -> "Cookbook":
-        key = "support_g" if lab.spec.space.basis == "mmol/g" else "total_mmol"
-        if not (scale := getattr(options, key)):
-            raise SpecError(f"instrument.recipe: amounts in {lab.spec.space.basis} need {key}.")
-        precursors = read_precursors(lab.folder / options.precursors, lab.space.schema.components)
-        solvents: dict[int, str] = {}
-        for each in precursors.values():
-            if solvents.setdefault(each.step, each.solvent) != each.solvent:
-                raise DataError(
-                    options.precursors,
-                    f"step {each.step} uses both {solvents[each.step]} and {each.solvent} "
-                    f"({each.element}). Give each solvent a step of its own.",
-                )
-        return cls(options, precursors, scale, options.capacity_ul or layout.capacity_ul)
+    bench: Bench
+    supports: Supports
+    capacity_ul: float | None  # of a well
 
     def recipe(self, order: Order) -> Recipe:
-        composition, recipe = order.candidate.composition, Recipe(order)
-        for element in composition.keys() - self.precursors.keys():
-            recipe.problems.append(f"{self.options.precursors} has no precursor for {element}.")
-        ranked = [(each.step, rank, each) for rank, each in enumerate(self.precursors.values())]
-        used = sorted(item for item in ranked if item[2].element in composition)
-        for _, items in groupby(used, key=lambda item: item[0]):
-            together = [(rank, each) for _, rank, each in items]
-            additions = [
-                self._addition(each, rank, composition[each.element]) for rank, each in together
-            ]
-            recipe.additions += additions + self._top_up(additions, together[0][1], recipe.problems)
-        if self.options.support_g:  # stirred into the first solution, once that is complete
-            step = min((x.step for x in recipe.additions), default=1)
-            support = Addition(step, self.options.support, 1000 * self.options.support_g, MG, 0)
-            recipe.additions.insert(sum(x.step == step for x in recipe.additions), support)
-        for addition in recipe.additions:
-            verb, smallest = (
-                ("pipette", self.options.smallest_ul)
-                if addition.unit == UL
-                else ("weigh", self.options.smallest_mg)
-            )
-            if addition.amount < smallest:
-                recipe.problems.append(
-                    f"{addition.amount:.3g} {addition.unit} of {addition.what} is too little to "
-                    f"{verb} (the least is {smallest:g} {addition.unit})."
-                )
+        """Return the sample's additions in order, and all that keeps it from being made."""
+        candidate = order.candidate
+        try:
+            support = self._support(candidate.conditions.get(self.supports.condition or ""))
+        except ValueError as error:
+            return Recipe(order, problems=[str(error)])
+        recipe = Recipe(order, support)
+        elements = [each.element for each in self.bench.precursors]
+        recipe.problems += [
+            f"{self.supports.options.precursors} has no precursor for {element}."
+            for element in candidate.composition
+            if element not in elements
+        ]
+        amounts = np.array([[candidate.composition.get(element, 0.0) for element in elements]])
+        made = self.bench.solutions(amounts, support)
+        recipe.problems += self._problems(made, support)
+        recipe.additions = self._additions(made, support)
+        if support.grams:  # stirred into the first solution, once that is complete
+            steps = [addition.step for addition in recipe.additions]
+            first = min(steps, default=1)
+            powder = Addition(first, support.name, 1000 * support.grams, MG)
+            recipe.additions.insert(steps.count(first), powder)
         return recipe
 
-    def _addition(self, precursor: Precursor, rank: int, amount: float) -> Addition:
-        mmol = amount * self.mmol_per_unit
-        units = mmol / precursor.atoms
-        if stock := precursor.stock_mol_per_l:
-            what, quantity, unit = f"{precursor.formula} {stock:g} M", 1000 * units / stock, UL
-        else:  # solids go in before liquids
-            what, quantity, unit = (
-                precursor.formula,
-                units * precursor.molar_mass / precursor.purity,
-                MG,
-            )
-            rank -= len(self.precursors)
-        return Addition(precursor.step, what, quantity, unit, rank, precursor.element, mmol)
+    def can_make(self, points: Points) -> Bools:
+        """Say which candidates have a recipe with no problem, shape (rows,)."""
+        components = points.schema.components
+        elements = [each.element for each in self.bench.precursors]
+        supplied = [column for column, name in enumerate(components) if name in elements]
+        places = [elements.index(components[column]) for column in supplied]
+        possible = np.asarray(~np.delete(points.amounts, supplied, axis=1).any(axis=1))
+        for rows, support in self._rows_by_support(points):
+            if support is None:
+                possible[rows] = False
+                continue
+            for start in range(0, len(rows), ROWS_AT_ONCE):
+                block = rows[start : start + ROWS_AT_ONCE]
+                amounts = np.zeros((len(block), len(elements)))
+                amounts[:, places] = points.amounts[block][:, supplied]
+                made = self.bench.solutions(amounts, support)
+                faults = made.too_little | made.undissolved | made.overfilled
+                possible[block] &= ~faults.any(axis=1)
+        return possible
 
-    def _top_up(
-        self, additions: list[Addition], precursor: Precursor, problems: list[str]
-    ) -> list[Addition]:
-        additions.sort(key=lambda addition: addition.rank)
-        stocks = sum(addition.amount for addition in additions if addition.unit == UL)
-        volume, room = self.options.volume_ul, self.options.volume_ul - stocks
-        if self.capacity_ul and max(volume, stocks) > self.capacity_ul * (1 + 1e-6):
-            problems.append(
-                f"{max(volume, stocks):.4g} uL overfills a well of {self.capacity_ul:g} uL."
+    def _rows_by_support(self, points: Points) -> Iterator[tuple[Ints, Support | None]]:
+        """Yield the rows of each support. The support is None if nothing can be made on it."""
+        levels: list[Level | None] = [None]
+        groups = np.zeros(len(points), dtype=int)
+        if condition := points.schema.conditions.get(self.supports.condition or ""):
+            column = list(points.schema.conditions).index(condition.name)
+            codes, groups = np.unique(points.conditions[:, column], return_inverse=True)
+            levels = [None if np.isnan(code) else condition.decode(code) for code in codes]
+        for group, level in enumerate(levels):
+            try:
+                support = self._support(level)
+            except ValueError:
+                support = None
+            yield np.flatnonzero(groups == group), support
+
+    def _support(self, level: Level | None) -> Support:
+        """Return the support of this level, or raise ValueError if no sample can be made on it."""
+        support = self.supports.at(level)
+        if self.capacity_ul and support.volume_ul > self.capacity_ul * (1 + ROUNDING):
+            raise ValueError(
+                f"{support.volume_ul:.4g} uL overfills a well of {self.capacity_ul:g} uL."
             )
-        elif room < -1e-6 * volume:
-            problems.append(
-                f"the stocks take {stocks:.4g} uL, which overfills the {volume:g} uL of solution."
+        if support.grams and 1000 * support.grams < self.bench.smallest_mg:
+            raise ValueError(self._too_little(1000 * support.grams, MG, support.name))
+        return support
+
+    def _members(self, made: Solutions, solution: int) -> dict[int, Precursor]:
+        """The precursors in one of a single sample's solutions, by their columns."""
+        columns = np.flatnonzero(made.solution[0] == solution).tolist()
+        return {column: self.bench.precursors[column] for column in columns}
+
+    def _additions(self, made: Solutions, support: Support) -> list[Addition]:
+        """List a single sample's solutions. Each takes its own step, or the next free one."""
+        precursors = self.bench.precursors
+        used = [precursors[column] for column in np.flatnonzero(made.solution[0] != UNUSED)]
+        solutions = sorted(set(made.solution[0].tolist()) - {UNUSED})
+        additions: list[Addition] = []
+        step = 0
+        for solution in sorted(solutions, key=lambda first: precursors[first].step):
+            members = self._members(made, solution)
+            repeats = int(made.repeats[0, solution])
+            for repeat in range(1, repeats + 1):
+                step = max(step + 1, precursors[solution].step)
+                for column in sorted(members, key=lambda column: members[column].is_stock):
+                    precursor = members[column]
+                    portion = float(made.portion[0, column])
+                    additions.append(
+                        Addition(
+                            step,
+                            precursor.label,
+                            portion,
+                            _unit_of(precursor),
+                            rank=column,
+                            element=precursor.element,
+                            mmol=portion / precursor.quantity_per_mmol,
+                            remark=self._remark(precursor, used, repeat, repeats),
+                        )
+                    )
+                # A top-up too small to pipette changes no element's amount, so it is left out.
+                room = support.volume_ul - float(made.stocks_ul[0, solution])
+                if room >= self.bench.smallest_ul:
+                    solvent = precursors[solution].solvent
+                    additions.append(Addition(step, solvent, room, UL, rank=len(precursors)))
+        return additions
+
+    def _remark(
+        self, precursor: Precursor, used: list[Precursor], repeat: int, repeats: int
+    ) -> str:
+        rivals = [
+            other.formula
+            for other in used
+            if other is not precursor and self.bench.clash(precursor, other)
+        ]
+        remarks = []
+        if rivals:
+            remarks.append(f"kept apart from {', '.join(rivals)}")
+        if repeats > 1:
+            remarks.append(f"portion {repeat} of {repeats}, so that all dissolves")
+        return "; ".join(remarks)
+
+    def _problems(self, made: Solutions, support: Support) -> list[str]:
+        """Put a single sample's faults into words."""
+        problems = []
+        for column in np.flatnonzero(made.too_little[0]):
+            precursor = self.bench.precursors[column]
+            portion = made.portion[0, column]
+            problems.append(self._too_little(portion, _unit_of(precursor), precursor.label))
+        problems += [
+            f"the stocks take {stocks_ul:.4g} uL, which overfills the {support.volume_ul:g} uL of "
+            "solution."
+            for stocks_ul in made.stocks_ul[made.overfilled]
+        ]
+        for solution in np.flatnonzero(made.undissolved[0]).tolist():
+            problems.append(self._undissolved(made, solution, support))
+        return problems
+
+    def _too_little(self, amount: float, unit: str, what: str) -> str:
+        if unit == UL:
+            verb, least = "pipette", self.bench.smallest_ul
+        else:
+            verb, least = "weigh", self.bench.smallest_mg
+        return (
+            f"{amount:.3g} {unit} of {what} is too little to {verb} (the least is {least:g} "
+            f"{unit})."
+        )
+
+    def _undissolved(self, made: Solutions, solution: int, support: Support) -> str:
+        members = self._members(made, solution)
+        solids = {column: each for column, each in members.items() if not each.is_stock}
+        solvent = members[solution].solvent
+        if insoluble := [each.formula for each in solids.values() if not each.solubility_g_per_l]:
+            return (
+                f"{insoluble[0]} does not dissolve in {solvent}. Choose another precursor or "
+                "solvent, or set slurry = true if it need not dissolve."
             )
-        # A top-up too small to pipette changes no amount of any element, so it is left out.
-        if room < self.options.smallest_ul:
-            return []
-        return [Addition(precursor.step, precursor.solvent, room, UL, len(self.precursors))]
+        masses = " and ".join(
+            f"{made.portion[0, column]:.4g} mg of {each.formula} (solubility about "
+            f"{each.solubility_g_per_l:.0f} g/L)"
+            for column, each in solids.items()
+        )
+        needed = math.ceil(made.saturation[0, solution])
+        remedy = f", or allow most_impregnations = {needed}" if support.grams else ""
+        return (
+            f"{masses} cannot dissolve in {support.volume_ul:g} uL of {solvent}. Raise volume_ul "
+            f"or choose a more soluble precursor{remedy}."
+        )
+
+
+def _unit_of(precursor: Precursor) -> str:
+    return UL if precursor.is_stock else MG

@@ -5,51 +5,98 @@ from collections.abc import Sequence
 from catloop.instruments.instrument import Lab, Order
 from catloop.instruments.plate.recipes import UL, Addition, Recipe
 
-Rows = list[list[object]]
+Rows = list[list[object]]  # the first is the headings
+
+RECIPE_HEADINGS = (
+    *("sample", "position", "step", "order", "add", "amount", "unit", "element", "mmol"),
+    *("onto", "solution_ul", "remark", "done"),
+)
 
 
-def sample_rows(orders: Sequence[Order], lab: Lab, elements: Sequence[str]) -> Rows:
-    """Predictions are left out, so that they cannot sway whoever measures."""
+def columns_to_fill(lab: Lab) -> list[str]:
+    """Return the headings of the sample sheet that are left for whoever measures."""
+    return [*lab.spec.objectives, "status", "note"]
+
+
+def units_of_columns(lab: Lab) -> dict[str, str]:
+    """Return the unit of each condition and objective that has one."""
+    units = {name: condition.unit for name, condition in lab.space.schema.conditions.items()}
+    units |= {name: objective.unit for name, objective in lab.spec.objectives.items()}
+    return {name: unit for name, unit in units.items() if unit}
+
+
+def sample_rows(orders: Sequence[Order], lab: Lab, components: Sequence[str]) -> Rows:
+    """List the samples, with a column for each of `components` and any other that they hold.
+
+    Headings are bare names, since programs find columns by them. Predictions are left out, so that
+    they cannot sway whoever measures.
+    """
+    schema = lab.space.schema
     used = {name for order in orders for name in order.candidate.composition}
-    elements = [*elements, *sorted(used.difference(elements))]
+    components = [*components, *sorted(used.difference(components))]
     conditions = dict.fromkeys(name for order in orders for name in order.candidate.conditions)
-    to_fill = [*lab.spec.objectives, "status", "note"]
-    names = ["structure"] * lab.space.schema.has_structures
-    rows: Rows = [["sample_id", "position", "role", *names, *elements, *conditions, *to_fill]]
-    for sample_id, candidate, position, role, _ in orders:
-        amounts = [candidate.composition.get(name, 0) for name in elements]
-        settings = [candidate.conditions.get(name) for name in conditions]
-        inputs = [*(str(candidate) for _ in names), *amounts, *settings]
-        rows.append([sample_id, position, role, *inputs, *[None] * len(to_fill)])
-    return rows
+    to_fill = columns_to_fill(lab)
+    shows_basis = components and schema.composition.unit and "basis" not in (*conditions, *to_fill)
+    samples = []
+    for order in orders:
+        candidate = order.candidate
+        cells: dict[str, object] = {
+            "sample_id": order.sample_id,
+            "position": order.position,
+            "role": order.role,
+        }
+        if schema.has_structures:
+            cells["structure"] = str(candidate)
+        cells |= {name: candidate.composition.get(name, 0) for name in components}
+        if shows_basis:
+            cells["basis"] = schema.composition.unit
+        cells |= {name: candidate.conditions.get(name) for name in conditions}
+        samples.append(cells | dict.fromkeys(to_fill))
+    headings = samples[0] if samples else ["sample_id", "position", "role", *to_fill]
+    return [[*headings], *([*cells.values()] for cells in samples)]
 
 
 def recipe_rows(recipes: Sequence[Recipe]) -> Rows:
-    rows: Rows = [
-        ["sample", "position", "step", "order", "add", "amount", "unit", "element", "mmol", "done"]
-    ]
+    """List each addition of each sample, with its support and the volume of its solutions."""
+    rows: Rows = [[*RECIPE_HEADINGS]]
     for recipe in recipes:
-        for number, (step, what, amount, unit, _, element, mmol) in enumerate(recipe.additions, 1):
-            where = [recipe.order.sample_id, recipe.order.position, step, number]
+        support = recipe.support
+        for number, addition in enumerate(recipe.additions, 1):
             rows.append(
-                [*where, what, round(amount, 2), unit, element, mmol and round(mmol, 6), None]
+                [
+                    recipe.order.sample_id,
+                    recipe.order.position,
+                    addition.step,
+                    number,
+                    addition.what,
+                    round(addition.amount, 2),
+                    addition.unit,
+                    addition.element,
+                    None if addition.mmol is None else round(addition.mmol, 6),
+                    support.name if support and support.is_named else None,
+                    support.volume_ul if support else None,
+                    addition.remark,
+                    None,
+                ]
             )
     return rows
 
 
 def transfers(recipes: Sequence[Recipe]) -> list[tuple[Order, Addition]]:
-    """Every liquid addition: step by step, and one liquid at a time."""
+    """Return every liquid addition: step by step, and one liquid at a time."""
     liquids = [
-        (x.order, addition) for x in recipes for addition in x.additions if addition.unit == UL
+        (recipe.order, addition)
+        for recipe in recipes
+        for addition in recipe.additions
+        if addition.unit == UL
     ]
-    return sorted(liquids, key=lambda pair: (pair[1].step, pair[1].rank))
+    return sorted(liquids, key=lambda pair: (pair[1].step, pair[1].rank, pair[1].what))
 
 
 def worklist_rows(recipes: Sequence[Recipe]) -> Rows:
-    return [
-        ["step", "source", "destination", "volume_ul", "sample"],
-        *(
-            [x.step, x.what, order.position, round(x.amount, 2), order.sample_id]
-            for order, x in transfers(recipes)
-        ),
-    ]
+    """List the liquid additions for any liquid handler."""
+    rows: Rows = [["step", "source", "destination", "volume_ul", "sample"]]
+    for order, addition in transfers(recipes):
+        volume_ul = round(addition.amount, 2)
+        rows.append([addition.step, addition.what, order.position, volume_ul, order.sample_id])
+    return rows

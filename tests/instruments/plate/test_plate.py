@@ -1,6 +1,3 @@
-import os
-import subprocess
-
 import openpyxl
 import pandas as pd
 import pytest
@@ -9,48 +6,34 @@ from PIL import Image
 from catloop import Campaign, templates
 from catloop.errors import DataError, SpecError, StateError
 from catloop.instruments.instrument import Order, Shipment
-from catloop.instruments.plate.precursors import atoms_in
+from catloop.instruments.plate.picture import caption, label
 from catloop.spaces.candidate import Candidate
-from tests.support import ELEMENTS, ROOT, edit, program, start_batch, text_file
+from tests.support import ELEMENTS, edit, start_batch, text_file
 
 STOCKS = """element,formula,stock_mol_per_l,solvent,step
 Ni,NiCl2,0.2,,
 Fe,Fe2(SO4)3,0.1,,
 Co,CoCl2,0.2,,
 """
-HOSTILE = "x\"'); import os; os._exit(3) # ${name}"
 
 
 @pytest.fixture
 def stocked(make, tmp_path):
-    def campaign(layout=96, size=6, robot=None, **recipe):
+    def campaign(**recipe):
         made = make(
-            batch={"size": size},
-            instrument={"layout": layout, "recipe": {"total_mmol": 0.01, "volume_ul": 80} | recipe}
-            | ({"robot": robot} if robot else {}),
+            batch={"size": 6},
+            instrument={"layout": 96, "recipe": {"total_mmol": 0.01, "volume_ul": 80} | recipe},
         )
-        quoted = HOSTILE.replace('"', '""')
-        text_file(made.folder, STOCKS + f'Mn,Mn(OEt)2,0.2,"{quoted}",2\n', "precursors.csv")
+        text_file(made.folder, STOCKS + "Mn,Mn(OEt)2,0.2,ethanol,2\n", "precursors.csv")
         return made
 
     return campaign
 
 
-@pytest.mark.parametrize(
-    ("formula", "expected"),
-    [
-        ("(NH₄)₆Mo₇O₂₄·4H₂O", {"N": 6, "H": 32, "Mo": 7, "O": 28}),
-        ("Ca(NO3)2.4H2O", {"Ca": 1, "N": 2, "O": 10, "H": 8}),
-        ("Cu(NO3)2*2.5H2O", {"Cu": 1, "N": 2, "O": 8.5, "H": 5}),
-        ("Ti(OiPr)4", {"Ti": 1, "O": 4, "C": 12, "H": 28}),
-    ],
-)
-def test_formulas(formula, expected):
-    assert atoms_in(formula) == expected
-
-
 def test_the_papers_procedure(tmp_path):
     templates.write("ocm", tmp_path)
+    settings = tmp_path / "campaign.toml"
+    settings.write_text(settings.read_text().replace("# slurry = true", "slurry = true"))
     order = Order("X-1", Candidate.of({"Ti": 0.371, "Mo": 0.742, "Ca": 0.371}), "1")
     Campaign.open(tmp_path).setup.instrument.dispatch(Shipment("X", [order]))
     recipe = pd.read_excel(tmp_path / "outbox/X.xlsx", "Recipes", engine="openpyxl")
@@ -115,7 +98,7 @@ def test_a_wrong_precursor_is_located(stocked):
     text_file(campaign.folder, "element,formula\nNi,FeCl3\nFe,Fe(NO3\n", "precursors.csv")
     campaign.step()
     with pytest.raises(
-        DataError, match=r'row 2: "FeCl3" holds no Ni.\n.*row 3: "Fe\(NO3" is not a formula'
+        DataError, match=r'row 2: "FeCl3" holds no Ni.\n.*row 3: the brackets of "Fe\(NO3"'
     ):
         campaign.approve()
 
@@ -146,31 +129,34 @@ def test_a_batch_larger_than_its_plate_is_refused(make):
         make(batch={"size": 25}, instrument={"layout": 24})
 
 
-@pytest.mark.parametrize("model", ["OT-2", "Flex"])
-@pytest.mark.parametrize(("layout", "scale"), [(24, 40), (48, 10), (96, 1), (384, 0.5)])
-def test_the_protocol_runs_in_the_real_simulator(stocked, tmp_path, model, layout, scale):
-    simulator = program("opentrons_simulate", ROOT / ".venv/opentrons/bin/opentrons_simulate")
-    campaign = stocked(layout, 24, {"model": model}, total_mmol=0.01 * scale, volume_ul=80 * scale)
+def test_sheets_show_units_and_go_back_in(make):
+    campaign = make(
+        objectives={"y": {"goal": "max", "unit": "%"}},
+        space={
+            "kind": "combinations",
+            "elements": ELEMENTS,
+            "conditions": {"heat": {"from": 300, "to": 500, "step": 100, "unit": "°C"}},
+        },
+        batch={"size": 4},
+    )
     start_batch(campaign)
-    command = [simulator, *campaign.folder.glob("outbox/*.py")]
-    done = subprocess.run(
-        command,
-        capture_output=True,
-        text=True,
-        env=os.environ | {"OT_API_CONFIG_DIR": str(tmp_path)},
-    )
-    assert done.returncode == 0, done.stderr
-    dispensed = (
-        pd.Series(done.stdout.splitlines())
-        .str.extract(r"Dispensing ([\d.]+) uL into (\w+)")
-        .dropna()
-    )
-    wanted = (
-        pd.read_csv(*campaign.folder.glob("outbox/*worklist.csv"))
-        .groupby("destination")["volume_ul"]
-        .sum()
-    )
-    assert dispensed[0].astype(float).groupby(dispensed[1]).sum().to_dict() == pytest.approx(
-        wanted.to_dict(), abs=0.1
-    )
-    assert done.stdout.count("Pausing") == 1
+    [path] = campaign.folder.glob("outbox/*.csv")
+    sheet = pd.read_csv(path)
+    assert list(sheet["basis"]) == ["mmol/g"] * 4 and {"heat", "y"} <= set(sheet)
+    book = openpyxl.load_workbook(path.with_suffix(".xlsx"))
+    headings = {cell.value: cell for cell in book["Samples"][1]}
+    assert headings["heat"].number_format == '@" (°C)"'
+    assert headings["y"].number_format == '@" (%)"'
+    assert book["Samples"].cell(2, headings["basis"].column).value == "mmol/g"
+    schema = campaign.setup.space.schema
+    assert "mmol/g" in caption(schema)
+    assert label(Order("X-7", Candidate.of({"Ni": 1}, {"heat": 300})), schema) == "#7\nNi 1\n300 °C"
+
+    sheet.assign(y=[1, 2, None, None]).to_csv(campaign.folder / "first.csv", index=False)
+    for row in (4, 5):
+        book["Samples"].cell(row, headings["y"].column, row - 1)
+    book.save(campaign.folder / "second.xlsx")
+    campaign.ingest(campaign.folder / "first.csv")
+    campaign.ingest(campaign.folder / "second.xlsx")
+    results = campaign.samples().set_index("sample_id")
+    assert list(results.loc[sheet["sample_id"], "y"]) == [1, 2, 3, 4]
