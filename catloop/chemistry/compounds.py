@@ -116,6 +116,8 @@ def parse_compound(formula: str) -> Compound:
         raise ValueError(
             f'"{mistyped[0]}" in "{formula}" looks mistyped. Check capitals, I for l, and 0 for O.'
         )
+    if re.search(r"[·. ]\d+-\d+ ?H2O$", text):
+        raise ValueError(f'"{formula}" gives a range of waters. Write one number, or x.')
     body, waters = split_hydrate(text)
     atoms: dict[str, float] = defaultdict(float)
     for adduct in _BETWEEN_ADDUCTS.split(body):

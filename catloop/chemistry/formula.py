@@ -35,8 +35,12 @@ _UNCLEAR = {
     re.compile(r"O\d+(?:\.\d+)? ?[-+] ?Y$"): "ends in yttrium or in an unknown amount of oxygen. "
     "Write Y1 for yttrium, or a small y.",
     re.compile(r"\((?:I{1,3}|IV|VI{0,3})\)(?!\d)"): "seems to give an oxidation state. Drop it.",
+    re.compile(r"\d\+(?:$|[-, ])"): "seems to give a charge. Drop it.",
+    re.compile(r"O\.\d"): "may have the letter O in place of a zero. Write amounts as in Ni0.5.",
+    re.compile(r"-\d[\d.]*[A-Z]"): "gives only some loadings. Give each one, as in 95Ni-5Co.",
     re.compile(r":"): "gives a ratio or a dopant. Write each amount after its element: Ni1Co3.",
 }
+_SPACED_AMOUNTS = re.compile(rf"(?:[A-Z][a-z]? {NUMBER}(?:,? |$)){{2,}}")  # Ni 0.5 Co 0.5
 _TWO_CAPITALS = re.compile(r"(?=([A-Z]{2})(?![a-z]))")
 _NEVER_IN_CATALYSTS = frozenset({"Po", "Np", "Pu"})  # so PO4 is a phosphate
 
@@ -126,11 +130,13 @@ class Components:
 
     def _parts(self, name: str, leave_out: tuple[str, ...]) -> list[Term]:
         """Read a name such as Li-Mg or Cu0.2 Ce0.8, whose parts are components or formulas."""
+        name, waters = split_hydrate(name) if name.endswith("H2O") else (name, 0)
         for pattern, advice in _UNCLEAR.items():
             if pattern.search(name):
                 raise ValueError(f'"{name}" {advice}')
+        if _SPACED_AMOUNTS.fullmatch(name):
+            name = name.replace(" ", "")
         terms: list[Term] = []
-        name, waters = split_hydrate(name) if name.endswith("H2O") else (name, 0)
         for part in _BETWEEN_PARTS.split(name):
             if part in self.known:
                 terms.append((part, None))

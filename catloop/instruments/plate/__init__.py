@@ -14,7 +14,7 @@ from catloop.instruments.plate.opentrons import SMALLEST_UL, Protocol
 from catloop.instruments.plate.options import PlateOptions
 from catloop.instruments.plate.precursor_table import read_precursors
 from catloop.instruments.plate.recipes import Cookbook, Recipe
-from catloop.instruments.plate.sheets import sample_rows, worklist_rows
+from catloop.instruments.plate.sheets import sample_rows, units_in_words, worklist_rows
 from catloop.instruments.plate.solutions import Bench
 from catloop.instruments.plate.supports import Supports
 from catloop.points import Points
@@ -87,19 +87,20 @@ class PlateInstrument(Instrument, HasPositions):
         from catloop.instruments.plate.picture import plate_map
         from catloop.instruments.plate.workbook import workbook
 
-        schema = self.lab.space.schema
         shipment = shipment._replace(orders=self._layout.in_order(shipment.orders))
         recipes = self._recipes(shipment.orders)
         files = {
             ".xlsx": workbook(shipment, self.lab, recipes),
-            "-map.png": plate_map(shipment, self._layout, schema),
+            "-map.png": plate_map(shipment, self._layout, self.lab),
         }
         if recipes:
             files["-worklist.csv"] = csv_bytes(worklist_rows(recipes))
         if self.options.robot:
             protocol = Protocol(self.options.robot.model, self._layout, recipes)
             files["-opentrons.py"] = protocol.script(shipment.name)
-        files[".csv"] = csv_bytes(sample_rows(shipment.orders, self.lab, schema.components))
+        components = self.lab.space.schema.components
+        samples = sample_rows(shipment.orders, self.lab, components, units_in_words(self.lab))
+        files[".csv"] = csv_bytes(samples)
         paths = [self.lab.folder / OUTBOX / (shipment.name + ending) for ending in files]
         for path, content in zip(paths, files.values(), strict=True):
             write_once(path, content)

@@ -6,8 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Patch
 
-from catloop.instruments.instrument import Order, Shipment
+from catloop.instruments.instrument import Lab, Order, Shipment
 from catloop.instruments.plate.layout import Layout
+from catloop.instruments.plate.sheets import units_in_words
 from catloop.points import Schema
 
 COLOURS = {
@@ -24,7 +25,7 @@ LEAST_WIDTH = 6  # inches; a place takes one
 MOST_PIXELS = 4000
 
 
-def plate_map(shipment: Shipment, layout: Layout, schema: Schema) -> bytes:
+def plate_map(shipment: Shipment, layout: Layout, lab: Lab) -> bytes:
     """Return a PNG file with one circle for each place, coloured by its sample's role."""
     width = max(layout.columns, LEAST_WIDTH)
     height = layout.rows + 1.2  # with the title and the key
@@ -32,12 +33,12 @@ def plate_map(shipment: Shipment, layout: Layout, schema: Schema) -> bytes:
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height - 0.6, -0.6))
     axes.set_axis_off()
     axes.text(0.1, -0.33, shipment.name, fontsize=13, weight="bold")
-    axes.text(0.1, -0.13, caption(schema), fontsize=8, parse_math=False)
+    axes.text(0.1, -0.13, caption(lab), fontsize=8, parse_math=False)
     orders = {order.position: order for order in shipment.orders}
     for index, position in enumerate(layout.positions):
         row, column = divmod(index, layout.columns)
         axes.text(column + 0.03, row + 0.03, position, fontsize=7, weight="bold", va="top")
-        _draw_well(axes, (column + 0.5, row + 0.52), orders.get(position), schema)
+        _draw_well(axes, (column + 0.5, row + 0.52), orders.get(position), lab.space.schema)
     roles = {order.role for order in shipment.orders}
     key = [
         Patch(facecolor=colour, edgecolor="#888", label=role)
@@ -50,14 +51,13 @@ def plate_map(shipment: Shipment, layout: Layout, schema: Schema) -> bytes:
     return content.getvalue()
 
 
-def caption(schema: Schema) -> str:
-    """Say what the lines in a well are, and in which unit the amounts are."""
-    parts = []
-    if schema.components and schema.composition.unit:
-        parts.append(f"Amounts in {schema.composition.unit}.")
-    if schema.conditions:
-        parts.append(f"Conditions: {', '.join(schema.conditions)}.")
-    return " ".join(parts)
+def caption(lab: Lab) -> str:
+    """Give the units of the amounts, the conditions and the objectives."""
+    composition = lab.space.schema.composition
+    parts = [units_in_words(lab)]
+    if composition.components and composition.unit:
+        parts.insert(0, f"amounts in {composition.unit}")
+    return " | ".join(filter(None, parts))
 
 
 def label(order: Order, schema: Schema) -> str:
@@ -68,7 +68,7 @@ def label(order: Order, schema: Schema) -> str:
         if name in candidate.conditions:
             lines.append(condition.show(candidate.conditions[name]))
     if len(lines) > MOST_LINES:
-        lines = [*lines[: MOST_LINES - 1], "..."]
+        lines = [*lines[:MOST_LINES], "..."]
     # A line that is cut must show it, or 0.125 would pass for 0.12.
     lines = [
         line if len(line) <= LONGEST_LINE else f"{line[: LONGEST_LINE - 1]}…" for line in lines

@@ -25,11 +25,18 @@ def units_of_columns(lab: Lab) -> dict[str, str]:
     return {name: unit for name, unit in units.items() if unit}
 
 
-def sample_rows(orders: Sequence[Order], lab: Lab, components: Sequence[str]) -> Rows:
+def units_in_words(lab: Lab) -> str:
+    """Write "heat in °C | yield in %", with no sign that a spreadsheet would split a line at."""
+    return " | ".join(f"{name} in {unit}" for name, unit in units_of_columns(lab).items())
+
+
+def sample_rows(
+    orders: Sequence[Order], lab: Lab, components: Sequence[str], units: str = ""
+) -> Rows:
     """List the samples, with a column for each of `components` and any other that they hold.
 
-    Headings are bare names, since programs find columns by them. Predictions are left out, so that
-    they cannot sway whoever measures.
+    Headings are bare names, since programs find columns by them, so the amounts' unit and any other
+    `units` get columns of their own. Predictions are left out, lest they sway whoever measures.
     """
     schema = lab.space.schema
     used = {name for order in orders for name in order.candidate.composition}
@@ -51,6 +58,8 @@ def sample_rows(orders: Sequence[Order], lab: Lab, components: Sequence[str]) ->
         if shows_basis:
             cells["basis"] = schema.composition.unit
         cells |= {name: candidate.conditions.get(name) for name in conditions}
+        if units:
+            cells.setdefault("units", units)
         samples.append(cells | dict.fromkeys(to_fill))
     headings = samples[0] if samples else ["sample_id", "position", "role", *to_fill]
     return [[*headings], *([*cells.values()] for cells in samples)]
