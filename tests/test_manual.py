@@ -22,7 +22,7 @@ def blocks(page, language):
 
 @pytest.fixture
 def checkout(tmp_path):
-    ignored = shutil.ignore_patterns("campaign.db*", "inbox", "outbox")
+    ignored = shutil.ignore_patterns("campaign.db*", "campaign.host", "*.lock", "inbox", "outbox")
     shutil.copytree(ROOT / "examples", tmp_path / "main/examples", ignore=ignored)
     return tmp_path / "main"
 

@@ -3,6 +3,7 @@
 An edit that passes needs no more work: the store shows its record in the new names and units.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -120,6 +121,7 @@ class Edit:
             "condition", before.conditions, after.conditions, self._new.conditions, conditions
         )
         yield from self._dropped_condition_problems()
+        yield from self._answers_as_inputs()
 
     def _composition_problems(self) -> Iterator[str]:
         old, new = self._old, self._new
@@ -198,6 +200,17 @@ class Edit:
         return not self.uses_sheets and (
             bool(self._cycles_out) or any(each.by_instrument for each in self._measured)
         )
+
+    def _answers_as_inputs(self) -> Iterator[str]:
+        """A table space passes over its objectives' columns only while they have those names."""
+        for name in self._old.objectives.keys() - self._new.objectives.keys():
+            for column, declaration in self._new.conditions.items():
+                is_new = declaration.in_table and column not in self._old.conditions
+                if is_new and re.match(rf"{re.escape(name)}(?!\w)", column, re.IGNORECASE):
+                    yield (
+                        f'The table\'s column "{column}" holds results, and would now be an input. '
+                        "Give it the objective's new name, or list it under [space] ignore."
+                    )
 
     def _dropped_condition_problems(self) -> Iterator[str]:
         """A condition may go if the results never differed in it.

@@ -8,7 +8,7 @@ from sqlalchemy.engine import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from catloop.errors import SpecError, StoreError
-from catloop.store.damage import stored_json
+from catloop.store.damage import reading_rows, stored_json
 
 WAIT_SECONDS = 120  # for another writer; an ingest of the largest allowed file takes less
 
@@ -25,8 +25,9 @@ def sqlite_engine(path: Path) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:
-        connection.execute("PRAGMA foreign_keys = ON")
-        connection.execute("PRAGMA synchronous = EXTRA")
+        with reading_rows():  # SQLite reads the tables' definitions at the first statement
+            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA synchronous = EXTRA")
 
     return engine
 

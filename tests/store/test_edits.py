@@ -241,7 +241,7 @@ def test_names_and_units_stay_while_sheets_are_out(campaign, sections):
     assert len(edited(campaign, **sections)) == 16
 
 
-def test_an_instruments_unit_cannot_change(make, tmp_path):
+def test_a_replay_keeps_its_unit_and_its_answers_hidden(make, tmp_path):
     (tmp_path / "campaign").mkdir()
     earlier(12).to_csv(tmp_path / "campaign/pool.csv", index=False)
     campaign = make(
@@ -253,6 +253,8 @@ def test_an_instruments_unit_cannot_change(make, tmp_path):
     campaign.collect()
     with pytest.raises(SpecError, match="instrument would go on"):
         edited(campaign, **objective(unit="meV"))
+    with pytest.raises(SpecError, match="would now be an input"):
+        edited(campaign, **objective("energy", unit="eV", was="y"))
 
 
 def test_a_process_that_missed_an_edit_still_stores_its_own_unit(campaign):
