@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from catloop.atomistic.compressed import opened
+from catloop.atomistic.compressed import open_uncompressed
 from catloop.atomistic.neighbours import pairs_within
 from catloop.atomistic.structure import NUMBERS, SYMBOLS, Structure
 from catloop.errors import DataError
@@ -123,7 +123,7 @@ def _add_file(collection: Collection, file: Path, place: Path, prefix: str) -> N
 
 def _text(file: Path) -> str:
     try:
-        with opened(file) as stream:
+        with open_uncompressed(file) as stream:
             content = stream.read(MAX_BYTES + 1)
     except (EOFError, zlib.error, lzma.LZMAError) as error:
         raise ValueError(f"the archive is cut off or damaged ({error})") from None

@@ -15,7 +15,8 @@ from catloop.errors import missing_extra
 if TYPE_CHECKING:
     from catloop.agents.potentials.potential import Potential
 
-WEIGHTS = (".pt", ".safetensors")
+WEIGHTS_SUFFIXES = (".pt", ".safetensors")
+HEAVIEST_IN_XTB = 86  # radon
 
 
 class PotentialCalculator(Calculator):
@@ -28,8 +29,11 @@ class PotentialCalculator(Calculator):
         self.potential = potential
 
     def check_state(self, atoms: Atoms, tol: float = 1e-15) -> list[str]:
-        same = self.atoms is not None and str(self.atoms.info) == str(atoms.info)
-        return [*super().check_state(atoms, tol), *([] if same else ["info"])]  # type: ignore[no-untyped-call]
+        """Count a change of `info` too, which ASE does not, since it holds the charge."""
+        changes = list(super().check_state(atoms, tol))  # type: ignore[no-untyped-call]
+        if self.atoms is None or str(self.atoms.info) != str(atoms.info):
+            changes.append("info")
+        return changes
 
     def calculate(
         self, atoms: Atoms | None = None, properties: Any = (), system_changes: Any = all_changes
@@ -43,40 +47,57 @@ class PotentialCalculator(Calculator):
 def calculator_named(
     name: str, settings: Mapping[str, Any], charge: int = 0, multiplicity: int | None = None
 ) -> Any:
-    """One that ASE knows, "tblite", "sevennet", a file of weights, or "module:Class"."""
+    """Make a calculator with `settings` as its arguments.
+
+    `name` is one that ASE knows, "tblite", "sevennet", a file of weights, or "module:Class". Only
+    tblite is given `charge` and `multiplicity`; others find the charge in the atoms' `info`.
+    """
     if name.lower() == "tblite":
         with missing_extra("tblite"):
             from catloop.dft.xtb import XTB
         return XTB(charge, multiplicity, **settings)
-    if name.lower() == "sevennet" or Path(name.partition("#")[0]).suffix in WEIGHTS:
+    file, _, _task = name.partition("#")
+    if name.lower() == "sevennet" or Path(file).suffix in WEIGHTS_SUFFIXES:
         from catloop.agents.potentials.potential import Potential
 
         return PotentialCalculator(Potential.load(name, **settings))
-    make = pkgutil.resolve_name(name) if ":" in name else get_calculator_class(name.lower())
-    return make(**settings)
+    if ":" in name:
+        return pkgutil.resolve_name(name)(**settings)
+    return get_calculator_class(name.lower())(**settings)
 
 
 def set_up_problems(
-    name: str, settings: Mapping[str, Any], elements: list[str], charged: bool = False
+    name: str, settings: Mapping[str, Any], elements: list[str], *, charged: bool = False
 ) -> list[str]:
-    """A wrong setting must stop the batch, not mark each of its candidates as failed."""
+    """Say why this calculator cannot compute these elements, or cannot with a charge.
+
+    A wrong setting must stop the batch, and not mark each of its candidates as failed.
+    """
     try:
         calculator = calculator_named(name, settings)
     except Exception as error:  # each calculator has its own ways to be missing
         return [f'The calculator "{name}" cannot be set up: {error}']
-    known, takes_charge = SYMBOLS[1:], ":" in name
+
+    known_elements = SYMBOLS[1:]
+    takes_charge = ":" in name  # a user's own class is trusted to
     if name.lower() == "emt":
         from ase.calculators.emt import parameters
 
-        known = list(parameters)
+        known_elements = list(parameters)
     elif name.lower() == "tblite":
-        known, takes_charge = SYMBOLS[1:87], True
+        known_elements = SYMBOLS[1 : HEAVIEST_IN_XTB + 1]
+        takes_charge = True
     elif isinstance(calculator, PotentialCalculator):
         card = calculator.potential.card
-        known, takes_charge = card.elements or known, card.knows_charge
         if card.kind != "total":
             return [f"{name} gives adsorption energies, and the instrument needs total ones."]
-    blind = [f'The calculator "{name}" would ignore the charge.'] * (charged and not takes_charge)
-    return blind + [
-        f'The calculator has no parameters for "{x}".' for x in elements if x not in known
-    ]
+        known_elements = card.elements or known_elements
+        takes_charge = card.knows_charge
+
+    problems = []
+    if charged and not takes_charge:
+        problems.append(f'The calculator "{name}" would ignore the charge.')
+    for element in elements:
+        if element not in known_elements:
+            problems.append(f'The calculator has no parameters for "{element}".')
+    return problems

@@ -2,68 +2,89 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from catloop.arrays import Floats
-from catloop.atomistic.compressed import opened
+from catloop.atomistic.compressed import open_uncompressed
 from catloop.atomistic.structure import Frame, Structure
 from catloop.dft.endings import Ending
 
-LONGEST_LINE = 10_000
+LONGEST_LINE = 10_000  # bytes; a longer one is read in pieces, so that no file can fill the memory
 CUT_OFF = "the output is cut off before the run's end"
+ELECTRON_PER_SQUARE_ANGSTROM = 16.02176634  # in C/m²
+
+
+class OutputSummary(TypedDict):
+    """An output as `catloop read --json` prints it. All after `steps` are None unless usable."""
+
+    code: str
+    usable: bool
+    reason: str  # why it is not usable
+    steps: int
+    energy_eV: float | None
+    band_gap_eV: float | None
+    surface_charge_C_m2: float | None
+    forces_eV_A: list[list[float]] | None
+    mulliken: list[float] | None
 
 
 @dataclass
 class Output:
-    """Energies are in eV. `frames` are the converged ones, even of a run that is unusable."""
+    """What was read from one run. It counts as cut off until `ended` says otherwise."""
 
-    code: str
+    code: str  # the program's name
     ending: Ending = Ending.LOST
     reason: str = CUT_OFF
-    energy: float | None = None
-    band_gap: float | None = None
-    steps: int = 0
+    energy: float | None = None  # the last, in eV
+    band_gap: float | None = None  # eV
+    steps: int = 0  # how many energies were computed
     stalled: bool = False  # the last SCF that it finished did not converge
     last: Structure | None = None  # the latest geometry, from which a run can go on
-    forces: Floats | None = None
-    mulliken: Floats | None = None
-    frames: list[Frame] = field(default_factory=list)
+    forces: Floats | None = None  # the last: shape (atoms, 3), in eV/Å
+    mulliken: Floats | None = None  # the last charges: shape (atoms,), in e
+    frames: list[Frame] = field(default_factory=list)  # all that converged, even if unusable
+    is_missing: bool = False  # the run wrote no output file at all
 
     @property
     def usable(self) -> bool:
+        """Whether the run ended well, so that its energy and gap can be trusted."""
         return self.ending == Ending.DONE
 
     def ended(self, ending: Ending, reason: str = "") -> "Output":
-        self.ending, self.reason = ending, reason
+        """Set how the run ended, and return this output."""
+        self.ending = ending
+        self.reason = reason
         return self
 
-    def verdict(self) -> dict[str, Any]:
-        """An unusable run gives no values, so that none is taken by mistake."""
-        values = {
-            "energy_eV": self.energy,
-            "band_gap_eV": self.band_gap,
-            "surface_charge_C_m2": self.last and surface_charge_density(self.last),
-            "forces_eV_A": None if self.forces is None else self.forces.tolist(),
-            "mulliken": None if self.mulliken is None else self.mulliken.tolist(),
-        }
-        head = {"code": self.code, "usable": self.usable, "reason": self.reason}
-        return head | {"steps": self.steps} | (values if self.usable else dict.fromkeys(values))
+    def verdict(self) -> OutputSummary:
+        """Sum the output up. An unusable run gives no values, so that none is taken by mistake."""
+        trusted = self if self.usable else Output(self.code)
+        return OutputSummary(
+            code=self.code,
+            usable=self.usable,
+            reason=self.reason,
+            steps=self.steps,
+            energy_eV=trusted.energy,
+            band_gap_eV=trusted.band_gap,
+            surface_charge_C_m2=surface_charge_density(trusted.last) if trusted.last else None,
+            forces_eV_A=None if trusted.forces is None else trusted.forces.tolist(),
+            mulliken=None if trusted.mulliken is None else trusted.mulliken.tolist(),
+        )
 
 
 def surface_charge_density(structure: Structure) -> float | None:
-    """In C/m², for a slab."""
+    """Give a slab's charge over its area, in C/m², or None for anything but a slab."""
     if structure.periodic.sum() != 2:
         return None
     area = np.linalg.norm(np.cross(*structure.cell[structure.periodic]))
-    return float(16.02176634 * structure.charge / area)
+    return float(ELECTRON_PER_SQUARE_ANGSTROM * structure.charge / area)
 
 
 def lines_of(path: Path) -> Iterator[str]:
-    """Raises an EOFError if the file is packed and cut off."""
-    with opened(path) as file:
-        for line in iter(partial(file.readline, LONGEST_LINE), b""):
+    """Read lines with their ends. Raises an EOFError if the file is compressed and cut off."""
+    with open_uncompressed(path) as file:
+        while line := file.readline(LONGEST_LINE):
             yield line.decode("latin-1")

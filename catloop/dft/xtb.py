@@ -11,6 +11,8 @@ from tblite.interface import Calculator as TightBinding
 
 
 class XTB(Calculator):
+    """Tight binding, in eV and Å. The electronic temperature is in K."""
+
     implemented_properties = ["energy", "forces", "charges", "band_gap"]
 
     def __init__(
@@ -23,7 +25,9 @@ class XTB(Calculator):
         mixer_damping: float = 0.2,
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.charge, self.multiplicity, self.method = charge, multiplicity, method
+        self.charge = charge
+        self.multiplicity = multiplicity
+        self.method = method
         self.settings = {
             "verbosity": 0,
             "temperature": electronic_temperature * kB / Hartree,
@@ -37,13 +41,13 @@ class XTB(Calculator):
     ) -> None:
         super().calculate(atoms, properties, system_changes)  # type: ignore[no-untyped-call]
         assert self.atoms is not None
-        numbers, periodic = self.atoms.numbers, self.atoms.pbc
+        periodic = self.atoms.pbc
         unpaired = self.multiplicity - 1 if self.multiplicity else None
         lattice = self.atoms.cell.array / Bohr if periodic.any() else None
         try:
             solver = TightBinding(
                 self.method,
-                numbers,
+                self.atoms.numbers,
                 self.atoms.positions / Bohr,
                 self.charge,
                 unpaired,
@@ -52,14 +56,14 @@ class XTB(Calculator):
             )
             for name, value in self.settings.items():
                 solver.set(name, value)
-            found = self._last = solver.singlepoint(
-                None if "numbers" in system_changes else self._last
-            )
+            guess = None if "numbers" in system_changes else self._last
+            found = solver.singlepoint(guess)
         except TBLiteRuntimeError as error:
             self._last = None
-            if "SCF" in str(error):
+            if "SCF" in str(error):  # tblite has one class for all its errors
                 raise SCFError(str(error)) from None
             raise
+        self._last = found
         self.results = {
             "energy": float(found["energy"]) * Hartree,
             "forces": -found["gradient"] * Hartree / Bohr,
@@ -70,7 +74,14 @@ class XTB(Calculator):
 
 def _gap(levels: Any, occupations: Any, unpaired: int | None) -> float:
     """The smaller of the two spins' gaps. They share their levels, so none lies between spins."""
-    levels, electrons = np.ravel(levels), round(float(np.sum(occupations)))
-    up = (electrons + (electrons % 2 if unpaired is None else unpaired)) // 2
-    gaps = [levels[n] - levels[n - 1] for n in (up, electrons - up) if 0 < n < len(levels)]
+    levels = np.ravel(levels)
+    electrons = round(float(np.sum(occupations)))
+    if unpaired is None:
+        unpaired = electrons % 2
+    spin_up = (electrons + unpaired) // 2
+    gaps = [
+        levels[filled] - levels[filled - 1]
+        for filled in (spin_up, electrons - spin_up)
+        if 0 < filled < len(levels)
+    ]
     return float(min(gaps, default=0.0) * Hartree)

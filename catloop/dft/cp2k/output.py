@@ -1,26 +1,28 @@
 """Judge a CP2K run, and gather its frames from the log and the trajectory beside it."""
 
-import re
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from catloop.arrays import Bools, Floats
 from catloop.atomistic.structure import Frame, Structure
-from catloop.dft.cp2k.log import Evaluation, Run, follow
+from catloop.dft.cp2k.log import ATOMIC_NUMBER, KIND, POSITION, Evaluation, Event, Run, follow
+from catloop.dft.cp2k.trajectory import Trajectory, energy_key, read_trajectory
 from catloop.dft.endings import Ending
 from catloop.dft.output import CUT_OFF, Output, lines_of
 
-HARTREE, BOHR = 27.211386245988, 0.529177210903
+HARTREE = 27.211386245988  # eV
+BOHR = 0.529177210903  # Å
 LEAST_MARGIN = 3.0  # Å beyond twice the atoms' span; 4 is safe, and relaxing uses some of it
 RELAXATIONS = ("GEO_OPT", "CELL_OPT")
 
 
 def short_axes(positions: Floats, lengths: Floats, periodic: Bools, margin: float) -> list[str]:
-    """Martyna and Tuckerman's solver needs twice the room that the charges take up."""
+    """Say which finite axes are under twice the atoms' span plus `margin`, all in Å.
+
+    Martyna and Tuckerman's solver needs that room. `positions` has shape (atoms, 3), and `lengths`
+    and `periodic` have shape (3,).
+    """
     needed = 2 * np.ptp(positions, axis=0) + margin
     return [
         f"the cell is too short along {axis}: {length:.1f} Å, where these atoms need {need:.1f} Å"
@@ -30,124 +32,129 @@ def short_axes(positions: Floats, lengths: Floats, periodic: Bools, margin: floa
 
 
 def read_cp2k(path: Path, with_frames: bool = False) -> Output:
+    """Read a CP2K log, with the trajectories that lie beside it."""
     run = Run(keep_all=with_frames)
     try:
         follow(lines_of(path), run)
     except EOFError:
-        run.marks.discard("ended")
-    output = Output("CP2K", steps=run.count)
+        run.events.discard(Event.ENDED)
+
     final = run.evaluations[-1] if run.evaluations else Evaluation()
-    output.energy, output.band_gap = final.energy * HARTREE, final.gap
-    if final.forces is not None:
-        output.forces = final.forces * HARTREE / BOHR
-    output.mulliken, output.stalled = final.mulliken, final.converged is False
-    if short := _too_short(run):
-        return output.ended(Ending.SET_UP, short)
-    if run.atoms is not None and (run.atoms[:, 1] > 0).all():
-        _add_geometries(output, run, path, with_frames)
-    return output.ended(*_verdict(run, final))
+    output = Output(
+        "CP2K",
+        steps=run.evaluation_count,
+        energy=final.energy * HARTREE,
+        band_gap=final.gap,
+        forces=None if final.forces is None else final.forces * HARTREE / BOHR,
+        mulliken=final.mulliken,
+        stalled=final.converged is False,
+    )
+    if too_short := _axes_too_short(run):  # every energy is then wrong, so no frame is kept
+        return output.ended(Ending.SET_UP, "; ".join(too_short))
+
+    if run.atoms is not None and (run.atoms[:, ATOMIC_NUMBER] > 0).all():
+        geometries = _Geometries(run, run.atoms, path)
+        output.last = geometries.last()
+        if with_frames:
+            output.frames = geometries.frames()
+    return output.ended(*_ending(run, final))
 
 
-def _periodic(run: Run) -> Bools:
-    return np.array([axis in run.periodicity for axis in "XYZ"])
-
-
-def _too_short(run: Run) -> str:
-    if run.solver != "(MT)" or run.atoms is None:
-        return ""
+def _axes_too_short(run: Run) -> list[str]:
+    if run.poisson_solver != "(MT)" or run.atoms is None:
+        return []
     lengths = np.abs(run.cell.diagonal())
-    return "; ".join(short_axes(run.atoms[:, 2:], lengths, _periodic(run), LEAST_MARGIN))
+    return short_axes(run.atoms[:, POSITION], lengths, run.periodic, LEAST_MARGIN)
 
 
-def _verdict(run: Run, final: Evaluation) -> tuple[Ending, str]:
-    if "SCF run NOT converged" in run.abort:
+def _ending(run: Run, final: Evaluation) -> tuple[Ending, str]:
+    """CP2K exits with 0 after most failures, so only the log tells."""
+    if "SCF run NOT converged" in run.abort_message:
         return Ending.UNCONVERGED, "the SCF did not converge"
-    if run.abort:
-        ending = Ending.CRASHED if run.began_scf else Ending.SET_UP
-        return ending, f"CP2K aborted: {run.abort}"
-    if "wall time" in run.marks:
+    if run.abort_message:
+        ending = Ending.CRASHED if Event.BEGAN_SCF in run.events else Ending.SET_UP
+        return ending, f"CP2K aborted: {run.abort_message}"
+    if Event.HIT_WALL_TIME in run.events:
         return Ending.TIME_OUT, "CP2K stopped at its WALLTIME"
-    if "stopped" in run.marks:
+    if Event.WAS_STOPPED in run.events:
         return Ending.CANCELLED, "the run was stopped by request"
-    if "ended" not in run.marks or not run.run_type:
+    if Event.ENDED not in run.events or not run.run_type:
         return Ending.LOST, CUT_OFF
     if not np.isfinite(final.energy):
         return Ending.CRASHED, "the run gave no energy"
+    if final.converged is None:
+        return Ending.UNCONVERGED, "the last SCF is not said to have converged"
     if not final.converged:
-        said = "did not converge" if final.converged is False else "is not said to have converged"
-        return Ending.UNCONVERGED, f"the last SCF {said}"
-    if "step limit" in run.marks:
+        return Ending.UNCONVERGED, "the last SCF did not converge"
+    if Event.HIT_STEP_LIMIT in run.events:
         return Ending.STEP_LIMIT, "the relaxation stopped at its step limit"
-    if run.run_type in RELAXATIONS and "relaxed" not in run.marks:
+    if run.run_type in RELAXATIONS and Event.RELAXED not in run.events:
         return Ending.STEP_LIMIT, "the relaxation ended before it converged"
     return Ending.DONE, ""
 
 
-def _trajectory(path: Path, atoms: int) -> Iterator[tuple[float, Floats]]:
-    """Each whole frame of an xyz file, with the energy in its title."""
-    lines = lines_of(path)
-    with suppress(OSError, EOFError, ValueError):
-        while len(block := list(islice(lines, atoms + 2))) == atoms + 2 and block[-1][-1] == "\n":
-            if not (energy := re.search(r"E =\s*(\S+)", block[1])):
-                return
-            yield float(energy[1]), np.array([x.split()[1:4] for x in block[2:]], dtype=float)
+class _Geometries:
+    """Joins a log's energies to its trajectories. A counter-proton is no atom of the results."""
 
+    def __init__(self, run: Run, atoms: Floats, log: Path) -> None:
+        self._run = run
+        self._atoms = atoms
+        self._log = log
+        has_no_basis = np.isin(atoms[:, KIND], list(run.kinds_without_basis))
+        self._is_proton = has_no_basis & (atoms[:, ATOMIC_NUMBER] == 1)
+        self._positions = self._trajectory("pos")
+        self._forces = self._trajectory("frc")
 
-def _key(energy: float) -> int:
-    """To the ten decimals of a trajectory's titles."""
-    return round(energy * 1e10) if np.isfinite(energy) else 0
+    def _trajectory(self, kind: str) -> Trajectory:
+        is_single_point = "ENERGY" in self._run.run_type
+        if is_single_point:  # any trajectory beside it is another run's
+            return Trajectory()
+        return read_trajectory(self._log, self._run, kind, len(self._atoms))
 
+    def last(self) -> Structure:
+        positions = self._positions.latest
+        if positions is None:
+            positions = self._atoms[:, POSITION]
+        return self._structure(positions, self._run.cell)
 
-def _beside(log: Path, run: Run, kind: str) -> Path:
-    """The project's trajectory, or else the folder's only one."""
-    found = sorted(log.parent.glob(f"*-{kind}-1.xyz*"))
-    own = [x for x in found if x.name.startswith(f"{run.project}-{kind}")]
-    return own[0] if own else found[0] if len(found) == 1 else log.with_name("absent")
+    def frames(self) -> list[Frame]:
+        """Give each converged evaluation whose positions and whole forces are known."""
+        frames = []
+        unused_positions = dict(self._positions.by_energy)
+        for index, evaluation in enumerate(self._run.evaluations):
+            key = energy_key(evaluation.energy)
+            forces = evaluation.forces
+            if forces is None:
+                forces = self._forces.by_energy.get(key)
+            if forces is None:
+                continue
+            # A line search computes one geometry several times, so each is taken only once.
+            positions = unused_positions.pop(key, None)
+            if positions is None and index == 0:  # only the log has the starting geometry
+                positions = self._atoms[:, POSITION]
+            if evaluation.converged and positions is not None and len(forces) == len(self._atoms):
+                frames.append(self._frame(evaluation, positions, forces))
+        return frames
 
+    def _frame(self, evaluation: Evaluation, positions: Floats, forces: Floats) -> Frame:
+        mulliken = None
+        if evaluation.mulliken is not None and len(evaluation.mulliken) == len(self._atoms):
+            mulliken = evaluation.mulliken[~self._is_proton]
+        return Frame(
+            self._structure(positions, evaluation.cell),
+            evaluation.energy * HARTREE,
+            forces[~self._is_proton] * HARTREE / BOHR,
+            mulliken,
+            run=str(self._log),
+        )
 
-def _add_geometries(output: Output, run: Run, log: Path, with_frames: bool) -> None:
-    """Geometries are matched to the log by energy, which restarts cannot upset."""
-    assert run.atoms is not None
-    table, wanted = run.atoms, {_key(x.energy) for x in run.evaluations}
-    protons = np.isin(table[:, 0], list(run.without_basis)) & (table[:, 1] == 1)
-
-    def structure(positions: Floats, cell: Floats | None) -> Structure:
+    def _structure(self, positions: Floats, cell: Floats | None) -> Structure:
+        protons = positions[self._is_proton]
         return Structure.of(
-            table[~protons, 1],
-            positions[~protons],
+            self._atoms[~self._is_proton, ATOMIC_NUMBER],
+            positions[~self._is_proton],
             cell,
-            _periodic(run),
-            charge=run.charge - int(protons.sum()),
-            proton=positions[protons][0] if protons.any() else None,
+            self._run.periodic,
+            charge=self._run.charge - len(protons),  # each has given its electron to the rest
+            proton=protons[0] if len(protons) else None,
         )
-
-    found: dict[str, dict[int, Floats]] = {"pos": {}, "frc": {}}
-    latest = table[:, 2:]
-    for kind, by_energy in found.items() if "ENERGY" not in run.run_type else ():
-        for energy, values in _trajectory(_beside(log, run, kind), len(table)):
-            for key in wanted & {_key(energy) + rounding for rounding in (-1, 0, 1)}:
-                by_energy[key], latest = values, values if kind == "pos" else latest
-    output.last = structure(latest, run.cell)
-    for number, each in enumerate(run.evaluations if with_frames else ()):
-        key = _key(each.energy)
-        forces = found["frc"].get(key) if each.forces is None else each.forces
-        # A line search computes one geometry several times.
-        positions = (
-            None if forces is None else found["pos"].pop(key, None if number else table[:, 2:])
-        )
-        if (
-            each.converged
-            and positions is not None
-            and forces is not None
-            and len(forces) == len(table)
-        ):
-            whole = each.mulliken is not None and len(each.mulliken) == len(table)
-            output.frames.append(
-                Frame(
-                    structure(positions, each.cell),
-                    each.energy * HARTREE,
-                    forces[~protons] * HARTREE / BOHR,
-                    each.mulliken[~protons] if whole and each.mulliken is not None else None,
-                    str(log),
-                )
-            )

@@ -1,6 +1,7 @@
 """What both of VASP's outputs tell of a run, and the verdict on it."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,65 +11,87 @@ from catloop.dft.endings import Ending
 from catloop.dft.gaps import band_gap
 from catloop.dft.output import CUT_OFF, Output
 
-SLACK = 1.1  # on the largest force, which VASP tests before it removes their drift
+FORCE_SLACK = 1.1  # on the largest force, which VASP tests before it removes their drift
+RELAXING_IBRION = (1, 2, 3)
+
+
+class IonicStep(NamedTuple):
+    """One geometry and its SCF, in eV and Å."""
+
+    cell: Floats  # shape (3, 3)
+    positions: Floats  # shape (atoms, 3)
+    forces: Floats  # shape (atoms, 3)
+    energy: float  # extrapolated to zero smearing
+    free_energy: float
+    scf_iterations: int
+    last_scf_change: float  # of the energy
 
 
 @dataclass
 class Run:
-    source: str
+    """Gathers what a reader finds in one file, step by step."""
+
+    source: str  # the file's path
     with_frames: bool
-    settings: dict[str, float] = field(default_factory=dict)
-    numbers: list[int] = field(default_factory=list)
-    free: Bools | None = None  # atoms by axes
+    settings: dict[str, float] = field(default_factory=dict)  # by INCAR tag
+    numbers: list[int] = field(default_factory=list)  # atomic
+    movable: Bools | None = None  # shape (atoms, 3), where the run has selective dynamics
     charge: int = 0
     bands: tuple[Floats, Floats] | None = None  # as `band_gap` takes them
-    relaxed: bool | None = None  # if the file says
-    stopped: bool = False
-    whole: bool = False
-    scf_converged: bool = False
-    free_energies: list[float] = field(default_factory=list)  # the last two
+    said_relaxed: bool | None = None  # None for a kind of file that never says
+    was_stopped: bool = False
+    is_whole: bool = False  # the file has its end
+    scf_converged: bool = False  # in the last step
+    free_energies: list[float] = field(default_factory=list)  # of the last two steps
     output: Output = field(default_factory=lambda: Output("VASP"))
 
-    def add_step(
-        self,
-        cell: Floats,
-        positions: Floats,
-        forces: Floats,
-        energies: tuple[float, float],
-        scf: tuple[int, float],
-    ) -> None:
-        """`energies`: at zero smearing, and free. `scf`: its iterations, and their last change."""
-        output, fixed = self.output, False if self.free is None else ~self.free.any(axis=1)
+    def add_step(self, step: IonicStep) -> None:
+        """Take this step as the latest, and keep its frame if its SCF converged."""
+        output = self.output
         output.steps += 1
-        output.energy, output.forces = energies[0], forces
-        self.free_energies = [*self.free_energies[-1:], energies[1]]
-        self.scf_converged = scf[0] < self.settings["NELM"] or abs(scf[1]) < self.settings["EDIFF"]
-        if np.isfinite(positions).all():
-            output.last = Structure.of(
-                self.numbers, positions, cell, True, fixed, charge=self.charge
-            )
-            if self.with_frames and self.scf_converged and np.isfinite(forces.sum() + energies[0]):
-                output.frames.append(Frame(output.last, energies[0], forces, None, self.source))
+        output.energy = step.energy
+        output.forces = step.forces
+        self.free_energies = [*self.free_energies[-1:], step.free_energy]
+        self.scf_converged = (
+            step.scf_iterations < self.settings["NELM"]
+            or abs(step.last_scf_change) < self.settings["EDIFF"]
+        )
+        if not np.isfinite(step.positions).all():
+            return
+        fixed = False if self.movable is None else ~self.movable.any(axis=1)
+        output.last = Structure.of(
+            self.numbers, step.positions, step.cell, periodic=True, fixed=fixed, charge=self.charge
+        )
+        is_finite = np.isfinite(step.forces.sum() + step.energy)
+        if self.with_frames and self.scf_converged and is_finite:
+            output.frames.append(Frame(output.last, step.energy, step.forces, run=self.source))
+
+    @property
+    def _is_at_step_limit(self) -> bool:
+        return self.output.steps >= self.settings["NSW"]
 
     def _is_relaxed(self) -> bool:
-        settings, forces = self.settings, self.output.forces
-        if settings["NSW"] == 0 or settings["IBRION"] not in (1, 2, 3):
+        """True also for a run that was not meant to relax."""
+        if self.settings["NSW"] == 0 or self.settings["IBRION"] not in RELAXING_IBRION:
             return True
-        if self.relaxed is not None:
-            return self.relaxed
-        limit = settings["EDIFFG"]
+        if self.said_relaxed is not None:
+            return self.said_relaxed
+        limit = self.settings["EDIFFG"]  # on forces if it is negative, and else on the energy
+        forces = self.output.forces
         if limit < 0 and forces is not None:
-            moving = forces if self.free is None else forces * self.free
-            return bool(np.linalg.norm(moving, axis=1).max() <= -SLACK * limit)
+            if self.movable is not None:
+                forces = forces * self.movable
+            return bool(np.linalg.norm(forces, axis=1).max() <= FORCE_SLACK * abs(limit))
         # VASP does not test the energy between every two steps, so the last change may be larger.
-        allowed = limit if self.output.steps >= settings["NSW"] else 10 * limit
+        allowed = limit if self._is_at_step_limit else 10 * limit
         return len(self.free_energies) == 2 and bool(np.ptp(self.free_energies) <= allowed)
 
     def verdict(self) -> Output:
+        """Judge the run, once the whole file has been read."""
         output = self.output
-        if not self.whole:
+        if not self.is_whole:
             return output.ended(Ending.LOST, CUT_OFF)
-        if self.stopped:
+        if self.was_stopped:
             return output.ended(Ending.CANCELLED, "the run was stopped by a STOPCAR")
         if output.energy is None or output.forces is None:
             return output.ended(Ending.CRASHED, "the run gave no energy and forces")
@@ -77,16 +100,16 @@ class Run:
         if not self.scf_converged:
             return output.ended(Ending.UNCONVERGED, "the last SCF did not converge")
         if not self._is_relaxed():
-            at_limit = output.steps >= self.settings["NSW"]
-            said = "stopped at its step limit" if at_limit else "ended before it converged"
-            return output.ended(Ending.STEP_LIMIT, f"the relaxation {said}")
+            if self._is_at_step_limit:
+                return output.ended(Ending.STEP_LIMIT, "the relaxation stopped at its step limit")
+            return output.ended(Ending.STEP_LIMIT, "the relaxation ended before it converged")
         if self.bands and np.isfinite(self.bands).all():
             output.band_gap = band_gap(*self.bands)
         return output.ended(Ending.DONE)
 
 
 def number(text: str | None) -> float:
-    """Fortran prints asterisks for a number that does not fit."""
+    """Read a number, or NaN: Fortran prints asterisks for one that does not fit."""
     try:
         return float(text or "")
     except ValueError:

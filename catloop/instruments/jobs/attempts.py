@@ -1,140 +1,156 @@
-"""Prepare an attempt at a job, and judge it from its files when it has ended."""
+"""Prepare an attempt at a job, notice when it has ended, and record what came of it."""
 
 import gzip
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-from catloop.atomistic.adsorbates import mishap
 from catloop.atomistic.packing import pack_frames, unpack_frames
-from catloop.atomistic.structure import METAL
 from catloop.dft.code import Calculation, Code, Earlier, Files
 from catloop.dft.endings import Ending
-from catloop.dft.output import Output
 from catloop.instruments.jobs import folders
-from catloop.instruments.jobs.runners.runner import Runner, Sighting
+from catloop.instruments.jobs.folders import ExitStatus
+from catloop.instruments.jobs.results import result_of
+from catloop.instruments.jobs.runners.runner import Runner, SchedulerStatus
+from catloop.instruments.jobs.verdict import judge, judge_unstarted
 from catloop.store.job_book import Attempt, Job, JobBook
 
 LARGEST_KEPT_OUTPUT = 20_000_000  # bytes; a larger one stays only in its folder
-UNFINISHED = (Ending.LOST, Ending.SET_UP)  # what an output says when something else stopped it
+UNKNOWN_ID = "unknown"  # stands for the scheduler's ID of a run that started without giving one
 
 
 @dataclass
 class Attempts:
+    """The attempts at one code's jobs: from their input files to their entries in the job book."""
+
     code: Code
     runner: Runner
     book: JobBook
 
     def folder(self, attempt: Attempt) -> Path:
+        """Give the folder that the attempt runs in."""
         return self.runner.home / attempt.name
 
     def calculation(self, job: Job) -> Calculation:
+        """Load what the job computes."""
         return Calculation.from_content(self.book.description(job.id))
 
     def next_name(self, job: Job) -> str:
-        closed = sum(bool(x.outcome) for x in job.attempts)
-        return f"{self.book.campaign_code}-{job.id[:10]}-{closed + 1}"
+        """Name the job's open attempt, or else its next. No two campaigns share a name."""
+        return f"{self.book.campaign_code}-{job.id[:10]}-{len(job.endings) + 1}"
 
-    def files(self, job: Job, calculation: Calculation, parent: Job | None) -> Files:
-        """It goes on from the last geometry that it, or else its parent, has reached."""
-        closed = [x for x in job.attempts if x.outcome]
-        endings = [Ending(x.outcome) for x in closed if x.outcome]
-        ran = [x for x in (*(parent.attempts if parent else ()), *closed) if x.core_hours]
-        if reached := [x.frames_hash for x in ran if x.frames_hash]:
-            last = unpack_frames(self.book.file(reached[-1]))[-1]
-            calculation = calculation.from_geometry(last.structure)
-        earlier = Earlier(self.folder(ran[-1]), endings) if ran else None
+    def input_files(self, job: Job, calculation: Calculation, parent: Job | None) -> Files:
+        """Give the inputs and the script of the job's next attempt.
+
+        It goes on from the last geometry that the job has reached, or else that of its `parent`,
+        which is the job that `calculation.after` names.
+        """
+        before = list(parent.attempts) if parent else []
+        before += [attempt for attempt in job.attempts if attempt.outcome]
+        ran = [attempt for attempt in before if attempt.core_hours > 0]
+
+        if frame_files := [attempt.frames_hash for attempt in ran if attempt.frames_hash]:
+            last_frame = unpack_frames(self.book.file(frame_files[-1]))[-1]
+            calculation = calculation.from_geometry(last_frame.structure)
+        earlier = Earlier(self.folder(ran[-1]), job.endings) if ran else None
+
         command = self.code.command(self.runner.program(self.code.program), calculation)
-        script = self.runner.script(self.next_name(job), command, 2 ** endings.count(Ending.MEMORY))
+        memory_factor = 2 ** job.endings.count(Ending.MEMORY)
+        script = self.runner.script(self.next_name(job), command, memory_factor)
         return self.code.inputs(calculation, earlier) | script
 
-    def settle(self, job: Job, attempt: Attempt, seen: Sighting | None) -> None:
-        """Close the attempt if it has ended. The scheduler was asked before its files are read."""
-        folder, before = self.folder(attempt), replace(attempt)
-        if not attempt.scheduler_id and (seen or folders.has_started(folder)):
-            attempt.scheduler_id, attempt.detail = seen.scheduler_id if seen else "unknown", ""
-        is_gone = bool(attempt.scheduler_id) and not (seen and seen.active)
+    def close_if_ended(self, job: Job, attempt: Attempt, status: SchedulerStatus | None) -> None:
+        """Bring an open attempt up to date. `status` is None if the scheduler does not list it.
+
+        The scheduler must have been asked before this call. Otherwise a job that ends between
+        the reading of its files and the question would look lost.
+        """
+        before = replace(attempt)
+        self._recover_scheduler_id(attempt, status)
+
         now = datetime.now(UTC).replace(tzinfo=None)
-        attempt.missing_since = (attempt.missing_since or now) if is_gone else None
-        waited = (now - (attempt.missing_since or now)).total_seconds()
-        finish = folders.finish_of(folder, self.code.output_name)
-        was_stopped = seen and seen.ending not in (None, Ending.CRASHED)
-        # Slurm says why it stopped a job only a moment after the job's own last word.
-        is_over = finish and (is_gone or finish.code != 143 or attempt.scheduler_id == "exported")
-        if is_over or (is_gone and (was_stopped or waited >= self.runner.options.grace_seconds)):
-            self.close(job, attempt, finish, seen and seen.ending)
+        is_active = status is not None and status.is_active
+        has_left_queue = bool(attempt.scheduler_id) and not is_active
+        if not has_left_queue:
+            attempt.missing_since = None
+        elif attempt.missing_since is None:
+            attempt.missing_since = now
+
+        exit_status = folders.exit_status(self.folder(attempt), self.code.output_name)
+        reported = status.ending if status else None
+        if self._has_ended(attempt, exit_status, reported, now):
+            self.close(job, attempt, exit_status, reported)
         elif attempt != before:
             self.book.update(attempt)
 
+    def _recover_scheduler_id(self, attempt: Attempt, status: SchedulerStatus | None) -> None:
+        """A step may have died after it submitted the attempt, and before it stored the ID."""
+        if attempt.scheduler_id:
+            return
+        if status or folders.has_started(self.folder(attempt)):
+            attempt.scheduler_id = status.scheduler_id if status else UNKNOWN_ID
+            attempt.detail = ""
+
+    def _has_ended(
+        self,
+        attempt: Attempt,
+        exit_status: ExitStatus | None,
+        reported: Ending | None,
+        now: datetime,
+    ) -> bool:
+        if attempt.missing_since is None:  # it is still in the queue, or was never submitted
+            if exit_status is None:
+                return False
+            # Slurm says why it stopped a job only a moment after the job's own last word.
+            is_reason_to_come = (
+                exit_status.code == folders.TERMINATED and not self.runner.is_carried_by_hand
+            )
+            return not is_reason_to_come
+
+        was_stopped = reported not in (None, Ending.CRASHED)
+        if exit_status or was_stopped:
+            return True
+        # On a network file system, the files of a job can appear well after it has left the queue.
+        return (now - attempt.missing_since).total_seconds() >= self.runner.options.grace_seconds
+
     def close(
-        self, job: Job, attempt: Attempt, finish: folders.Finish | None, told: Ending | None
+        self, job: Job, attempt: Attempt, exit_status: ExitStatus | None, reported: Ending | None
     ) -> None:
-        folder, options = self.folder(attempt), self.runner.options
-        if not finish and folders.bar(folder):
-            never = {None: Ending.NEVER_STARTED, Ending.CRASHED: Ending.SET_UP}.get(told, told)
-            attempt.outcome, attempt.core_hours = never, 0.0
-            attempt.detail = _last_line(folder)
+        """Judge an attempt, and store its ending, cost, frames and output with the job's result.
+
+        `reported` is why the scheduler, or catloop itself, says that it ended.
+        """
+        folder = self.folder(attempt)
+        if exit_status is None and folders.prevent_start(folder):
+            attempt.outcome, attempt.detail = judge_unstarted(folder, reported)
+            attempt.core_hours = 0.0
             self.book.update(attempt)
             return
+
         calculation = self.calculation(job)
         output = self.code.result(folder, calculation)
-        attempt.outcome, attempt.detail = _judged(output, calculation, folder, finish, told)
-        seconds = finish.seconds if finish else folders.seconds_since_start(folder)
-        attempt.core_hours = options.cores * min(max(seconds, 1) / 3600, options.hours)
-        job.result = _result(output, attempt) if attempt.outcome == Ending.DONE else None
-        kept, path = {}, folder / self.code.output_name
-        if output.frames:
-            kept["frames_hash"] = pack_frames([replace(x, run=job.id) for x in output.frames])
-        if path.is_file() and path.stat().st_size <= LARGEST_KEPT_OUTPUT:
-            kept["output_hash"] = gzip.compress(path.read_bytes(), 3, mtime=0)
+        verdict = judge(output, calculation.task, folder, exit_status, reported)
+        attempt.outcome, attempt.detail = verdict
+        attempt.core_hours = self._core_hours_used(folder, exit_status)
+        job.result = result_of(output, attempt.name) if verdict.ending == Ending.DONE else None
+
+        frames = [replace(frame, run=job.id) for frame in output.frames]
         self.book.update(
             attempt,
             result=job.result,
-            frames=kept.get("frames_hash"),
-            output=kept.get("output_hash"),
+            frames=pack_frames(frames) if frames else None,
+            output=_gzipped_if_small(folder / self.code.output_name),
         )
 
-
-def _last_line(folder: Path) -> str:
-    text = folders.tail(folder / folders.SCHEDULER_LOG) + folders.tail(folder / folders.PRINTED)
-    return (text.strip().splitlines() or [""])[-1].strip()[:300]
-
-
-def _judged(
-    output: Output,
-    calculation: Calculation,
-    folder: Path,
-    finish: folders.Finish | None,
-    told: Ending | None,
-) -> tuple[Ending, str]:
-    if output.usable and output.band_gap is None and calculation.task in ("gap", "hse06"):
-        return Ending.SET_UP, "the output has no band gap"
-    if output.usable and not output.frames:
-        return Ending.SET_UP, "the output has no geometry with forces"
-    if output.usable:
-        return Ending.DONE, ""
-    outside = folders.ending_from_logs(folder, finish) if told in (None, Ending.CRASHED) else told
-    if outside == Ending.TIME_OUT and output.ending == Ending.LOST and output.stalled:
-        # A relaxation goes on past such an SCF, so more time would only repeat the failure.
-        return Ending.UNCONVERGED, "it ran out of time, and its last SCF did not converge"
-    if outside and (output.ending in UNFINISHED or outside == Ending.MEMORY):
-        return outside, _last_line(folder) if outside == Ending.SET_UP else ""
-    if output.ending == Ending.LOST and finish and finish.code not in (0, 143):
-        return Ending.CRASHED, f"exit code {finish.code}: {_last_line(folder)}"
-    if output.ending == Ending.SET_UP and (not finish or finish.code == 143):
-        return Ending.LOST, ""
-    is_silent = output.ending == Ending.SET_UP and output.reason.startswith("it wrote no")
-    return output.ending, ": ".join(filter(None, [output.reason, _last_line(folder) * is_silent]))
+    def _core_hours_used(self, folder: Path, exit_status: ExitStatus | None) -> float:
+        """At least a second's worth, since only an attempt that never ran has used none."""
+        options = self.runner.options
+        seconds = exit_status.seconds if exit_status else folders.seconds_since_start(folder)
+        hours = max(seconds, 1) / 3600
+        return options.cores * min(hours, options.hours)
 
 
-def _result(output: Output, attempt: Attempt) -> dict[str, Any]:
-    last = output.frames[-1].structure
-    metal = last.positions[last.roles == METAL]
-    return {
-        "metal_at": metal.mean(axis=0).round(3).tolist() if len(metal) else None,
-        "energy_eV": output.energy,
-        "band_gap_eV": output.band_gap,
-        "mishap": mishap(last),
-        "folder": attempt.name,
-    }
+def _gzipped_if_small(path: Path) -> bytes | None:
+    if not path.is_file() or path.stat().st_size > LARGEST_KEPT_OUTPUT:
+        return None
+    return gzip.compress(path.read_bytes(), compresslevel=3, mtime=0)

@@ -1,7 +1,6 @@
 """One step's dealings with the scheduler: judge what ended, stop what is unwanted, and submit."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
 
 from catloop.dft.endings import Ending
 from catloop.errors import counted
@@ -9,104 +8,130 @@ from catloop.instruments.capabilities import Progress
 from catloop.instruments.jobs import folders
 from catloop.instruments.jobs.attempts import Attempts
 from catloop.instruments.jobs.options import JobOptions
-from catloop.instruments.jobs.runners.runner import Unreachable
+from catloop.instruments.jobs.runners.runner import SchedulerError
 from catloop.progress import track
-from catloop.store.job_book import Job
-
-BLAMELESS = (Ending.NEVER_STARTED, Ending.SET_UP, Ending.CANCELLED, Ending.WITHDRAWN)
+from catloop.store.job_book import Attempt, Job
 
 
-def is_given_up(job: Job, options: JobOptions) -> bool:
-    spent = sum(bool(x.outcome) and x.outcome not in BLAMELESS for x in job.attempts)
-    return not job.result and spent > options.retries
+def is_out_of_retries(job: Job, options: JobOptions) -> bool:
+    """Whether the job has failed so often, by its own fault, that it is not tried again."""
+    failures = sum(ending.uses_a_retry for ending in job.endings)
+    return not job.result and failures > options.retries
 
 
 def could_not_start(job: Job) -> bool:
-    closed = [x for x in job.attempts if x.outcome]
-    return bool(closed) and closed[-1].outcome == Ending.SET_UP
+    """Whether the job's last closed attempt met a wrong command, module or keyword."""
+    return job.endings[-1:] == [Ending.SET_UP]
 
 
-def affordable(jobs: Mapping[str, Job], options: JobOptions) -> int:
-    """How many more fit under the cap, if each open one and each new one uses all its time."""
+def jobs_within_budget(jobs: Iterable[Job], options: JobOptions) -> int:
+    """Count the jobs that still fit under `max_core_hours`, if these and all open ones time out."""
     if not options.max_core_hours:
         return options.max_jobs
-    spent = sum(x.core_hours for job in jobs.values() for x in job.attempts)
-    return int((options.max_core_hours - spent) / (options.cores * options.hours) + 1e-9)
+    used_or_reserved = sum(attempt.core_hours for job in jobs for attempt in job.attempts)
+    fitting = (options.max_core_hours - used_or_reserved) / (options.cores * options.hours)
+    return int(fitting + 1e-9)  # so that rounding cannot refuse a job that fits exactly
 
 
-def story(job: Job) -> str:
+def describe_ending(job: Job) -> str:
+    """Say how the job's last attempt ended and where its files are, with no full stop."""
     last = job.attempts[-1]
     detail = f" ({last.detail})" if last.detail else ""
     return f"{job.label}: {folders.JOBS}/{last.name} {last.outcome}{detail}"
 
 
-@dataclass
 class Queue:
-    attempts: Attempts
-    jobs: Mapping[str, Job]
-    progress: Progress = field(default_factory=Progress)
-    _has_asked: bool = False
+    """Changes `jobs`, which holds all of the campaign's by ID, and says so in `progress`.
 
-    @property
-    def opened(self) -> list[Job]:
-        return [job for job in self.jobs.values() if job.open_attempt]
+    Whatever talks to the scheduler may raise a `SchedulerError`.
+    """
 
-    def settle(self) -> None:
-        opened = self.opened
-        seen = self.attempts.runner.survey([x.attempts[-1] for x in opened]) if opened else {}
-        for job in opened:
-            self.attempts.settle(job, job.attempts[-1], seen.get(job.attempts[-1].name))
-            if job.attempts[-1].outcome not in (None, Ending.DONE):
-                self.progress.warnings.append(story(job) + ".")
-        self._count("Finished", sum(bool(job.result) for job in opened))
-        self._has_asked = True
+    def __init__(self, attempts: Attempts, jobs: Mapping[str, Job]) -> None:
+        self.progress = Progress()
+        self._attempts = attempts
+        self._runner = attempts.runner
+        self._options = attempts.runner.options
+        self._jobs = jobs
+        self._has_polled = False
 
-    def _count(self, verb: str, jobs: int) -> None:
-        self.progress.events += [f"{verb} {counted(jobs, 'job')}."] if jobs else []
+    def open_attempts(self) -> list[tuple[Job, Attempt]]:
+        """List the jobs that are queued or running, or may be, each with its open attempt."""
+        return [(job, job.open_attempt) for job in self._jobs.values() if job.open_attempt]
+
+    def poll(self) -> None:
+        """Ask the scheduler once about all open attempts, and close those that have ended."""
+        opened = self.open_attempts()
+        statuses = self._runner.poll([attempt for _, attempt in opened]) if opened else {}
+        for job, attempt in opened:
+            self._attempts.close_if_ended(job, attempt, statuses.get(attempt.name))
+            if attempt.outcome not in (None, Ending.DONE):
+                self.progress.warnings.append(f"{describe_ending(job)}.")
+        self._report("Finished", sum(1 for job, _ in opened if job.result))
+        self._has_polled = True
 
     def withdraw_all_but(self, wanted: Mapping[str, Job]) -> None:
-        unwanted = [job for job in self.opened if job.id not in wanted and self._has_asked]
-        running = [job.attempts[-1] for job in unwanted]
-        self.attempts.runner.cancel([x for x in running if not x.missing_since])
-        for job, attempt in zip(unwanted, running, strict=True):
-            self.attempts.close(job, attempt, None, Ending.WITHDRAWN)
-        self._count("Cancelled", len(unwanted))
-
-    def _due(self, wanted: list[Job]) -> list[Job]:
-        """One that may have been submitted is sent again only if the scheduler has denied it."""
-        options = self.attempts.runner.options
-        unsure = [x for x in wanted if x.open_attempt and not x.open_attempt.scheduler_id]
-        waiting = [x for x in wanted if not x.open_attempt and not is_given_up(x, options)]
-        if stuck := list(filter(could_not_start, wanted)):
-            # All would fail alike, so only one is tried, and not in the step that found the fault.
-            may_try = self._has_asked and not self.progress.warnings
-            waiting = stuck[:1] if may_try and not any(x.open_attempt for x in stuck) else []
-        room = min(options.max_jobs - len(self.opened), affordable(self.jobs, options))
-        return [*(unsure if self._has_asked else ()), *waiting[: max(room, 0)]]
+        """Stop the open jobs that are not `wanted`. It takes a poll to know which still run."""
+        if not self._has_polled:
+            return
+        unwanted = [(job, attempt) for job, attempt in self.open_attempts() if job.id not in wanted]
+        self._runner.cancel([attempt for _, attempt in unwanted if not attempt.missing_since])
+        for job, attempt in unwanted:
+            self._attempts.close(job, attempt, exit_status=None, reported=Ending.WITHDRAWN)
+        self._report("Cancelled", len(unwanted))
 
     def submit(self, wanted: list[Job]) -> None:
-        due, count = self._due(wanted), 0
+        """Submit, in order, as many of these jobs as the limits allow."""
+        due = self._unconfirmed(wanted) + self._next_to_start(wanted)
+        if not due:
+            return
+        submitted = 0
         try:
-            for job in track(due, len(due), "Submitting") if due else ():
+            for job in track(due, len(due), "Submitting"):
                 self._submit(job)
-                count += 1
+                submitted += 1
         finally:
-            self._count(
-                "Wrote" if self.attempts.runner.options.runner == "export" else "Submitted", count
-            )
+            self._report("Wrote" if self._runner.is_carried_by_hand else "Submitted", submitted)
+
+    def _unconfirmed(self, wanted: list[Job]) -> list[Job]:
+        """Attempts that may have been submitted are sent again only if a poll did not find them."""
+        if not self._has_polled:
+            return []
+        return [job for job in wanted if job.open_attempt and not job.open_attempt.scheduler_id]
+
+    def _next_to_start(self, wanted: list[Job]) -> list[Job]:
+        if misconfigured := [job for job in wanted if could_not_start(job)]:
+            # All would fail alike, so only one is tried, and not in the step that found the fault.
+            is_being_tried = any(job.open_attempt for job in misconfigured)
+            is_calm = self._has_polled and not self.progress.warnings
+            waiting = misconfigured[:1] if is_calm and not is_being_tried else []
+        else:
+            idle = [job for job in wanted if not job.open_attempt]
+            waiting = [job for job in idle if not is_out_of_retries(job, self._options)]
+        free_places = self._options.max_jobs - len(self.open_attempts())
+        room = min(free_places, jobs_within_budget(self._jobs.values(), self._options))
+        return waiting[: max(room, 0)]
 
     def _submit(self, job: Job) -> None:
         """An attempt is recorded before it is submitted, and again with the scheduler's answer."""
-        attempts, runner = self.attempts, self.attempts.runner
+        attempts = self._attempts
         calculation = attempts.calculation(job)
-        files = attempts.files(job, calculation, self.jobs.get(calculation.after or ""))
-        reserved = runner.options.cores * runner.options.hours
-        attempt = job.open_attempt or attempts.book.begin(job, attempts.next_name(job), reserved)
+        parent = self._jobs.get(calculation.after) if calculation.after else None
+        files = attempts.input_files(job, calculation, parent)
+
+        attempt = job.open_attempt
+        if attempt is None:
+            reserved = self._options.cores * self._options.hours
+            attempt = attempts.book.begin(job, attempts.next_name(job), reserved)
         folders.fill(attempts.folder(attempt), files)
         try:
-            attempt.scheduler_id, attempt.detail = runner.submit(attempt.name), ""
-        except Unreachable as error:
+            attempt.scheduler_id = self._runner.submit(attempt.name)
+            attempt.detail = ""
+        except SchedulerError as error:
             attempt.detail = str(error)
             raise
         finally:
             attempts.book.update(attempt)
+
+    def _report(self, verb: str, count: int) -> None:
+        if count:
+            self.progress.events.append(f"{verb} {counted(count, 'job')}.")

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from catloop.dft.code import Files
 from catloop.instruments.jobs import folders
 from catloop.instruments.jobs.runners import supervise
-from catloop.instruments.jobs.runners.runner import Runner, Sighting
+from catloop.instruments.jobs.runners.runner import Runner, SchedulerStatus
 from catloop.store.job_book import Attempt
 from catloop.tables.writing import write_once
 
@@ -21,20 +21,26 @@ _DETACHED = 0x00000208 if os.name == "nt" else 0  # no console, and a process gr
 
 
 class LocalRunner(Runner):
+    """Starts a supervisor for each attempt, which waits for free cores and keeps the time limit."""
+
     def script(self, name: str, command: str, memory_factor: int) -> Files:
         cores = self.options.cores
-        is_launched = any(x in (self.options.command or "") for x in ("mpirun", "mpiexec"))
-        run = {
-            "command": command,
-            "threads": 1 if is_launched else cores,
-            "seconds": self.options.hours * 3600,
-            "slots": max((os.cpu_count() or 1) // cores, 1),
-        }
+        own_command = self.options.command or ""
+        starts_ranks = "mpirun" in own_command or "mpiexec" in own_command
+        run = supervise.RunSettings(
+            command=command,
+            threads=1 if starts_ranks else cores,
+            seconds=self.options.hours * 3600,
+            slots=max((os.cpu_count() or 1) // cores, 1),
+        )
         return {supervise.RUN: json.dumps(run, indent=2) + "\n"}
 
-    def survey(self, attempts: Sequence[Attempt]) -> dict[str, Sighting]:
-        alive = (x for x in attempts if _is_held(self.home / x.name / supervise.ALIVE))
-        return {x.name: Sighting(x.scheduler_id or "local", active=True) for x in alive}
+    def poll(self, attempts: Sequence[Attempt]) -> dict[str, SchedulerStatus]:
+        return {
+            attempt.name: SchedulerStatus(attempt.scheduler_id or "local", is_active=True)
+            for attempt in attempts
+            if _is_held(self.home / attempt.name / supervise.ALIVE)
+        }
 
     def submit(self, name: str) -> str:
         with (self.home / name / folders.SCHEDULER_LOG).open("ab") as log:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from catloop.dft.code import Files
 from catloop.dft.endings import Ending
@@ -13,39 +13,49 @@ from catloop.instruments.jobs.options import JobOptions
 from catloop.store.job_book import Attempt
 
 
-class Unreachable(Exception):
+class SchedulerError(Exception):
     """The scheduler did not answer, or refused. This says nothing of any job."""
 
 
-class Sighting(NamedTuple):
+class SchedulerStatus(NamedTuple):
+    """What the scheduler says of one attempt."""
+
     scheduler_id: str
-    active: bool
+    is_active: bool  # queued or running
     ending: Ending | None = None  # if the scheduler knows why it ended
 
 
 @dataclass
 class Runner(ABC):
+    """Runs attempts on one kind of machine. It knows nothing of what they compute."""
+
     options: JobOptions
-    home: Path  # of the attempts' folders
-    uses_mpi: bool
+    home: Path  # holds the attempts' folders
+    uses_mpi: bool  # whether the code takes its cores as ranks, or else as threads
+
+    # True if a person takes the folders to a machine whose files and scheduler catloop cannot see.
+    is_carried_by_hand: ClassVar[bool] = False
 
     def program(self, default: str) -> str:
+        """Give the code's program with any launcher, or the user's own `command`."""
         return self.options.command or default
 
-    def turn(self) -> AbstractContextManager[None]:
-        """Held from a survey to the last submission that relies on it."""
+    def submission_lock(self) -> AbstractContextManager[None]:
+        """Give a lock to hold from a poll to the last submission that relies on it."""
         return nullcontext()
 
     @abstractmethod
-    def script(self, name: str, command: str, memory_factor: int) -> Files: ...
+    def script(self, name: str, command: str, memory_factor: int) -> Files:
+        """Give the files that run `command` as this attempt, with so many times `memory_gb`."""
 
     @abstractmethod
-    def survey(self, attempts: Sequence[Attempt]) -> dict[str, Sighting]:
-        """By name, those that the scheduler knows of. It is asked once."""
+    def poll(self, attempts: Sequence[Attempt]) -> dict[str, SchedulerStatus]:
+        """Ask the scheduler once, and return by name the attempts that it knows of."""
 
     @abstractmethod
     def submit(self, name: str) -> str:
-        """Return the scheduler's ID."""
+        """Start the attempt whose folder is ready under this name. Return the scheduler's ID."""
 
     @abstractmethod
-    def cancel(self, attempts: Sequence[Attempt]) -> None: ...
+    def cancel(self, attempts: Sequence[Attempt]) -> None:
+        """Stop these attempts, without waiting for their end."""
