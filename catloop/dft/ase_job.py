@@ -58,9 +58,7 @@ def run(job: ASEInput) -> Iterator[Row]:
         yield _last_row(Ending.DONE, band_gap=gap)
 
 
-def _optimiser(
-    atoms: Atoms, structure: Structure, stiffness: list[list[float]] | None
-) -> Any:
+def _optimiser(atoms: Atoms, structure: Structure, stiffness: list[list[float]] | None) -> Any:
     if len(atoms) > MOST_ATOMS_FOR_BFGS:
         return LBFGS(atoms, logfile=None)
     optimiser = BFGS(atoms, logfile=None)
