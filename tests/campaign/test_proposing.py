@@ -78,7 +78,8 @@ def test_a_saved_model_is_used_and_proposes_as_a_fresh_one(make, tmp_path, monke
     campaign.predict(earlier(2))
     monkeypatch.delattr(AFEModel, "fit")
     campaign.step()
-    assert campaign.samples().equals(fresh.samples())
+    first, second = (x.samples().drop(columns="sample_id") for x in (campaign, fresh))
+    assert first.equals(second)
 
 
 def test_a_proposal_records_its_data_settings_and_model_and_stays_frozen(make):

@@ -56,6 +56,11 @@ def twins(folder, address, **sections):
     return local, remote
 
 
+def without_ids(samples):
+    """Each copy of a campaign gives its new samples IDs of its own."""
+    return samples.drop(columns="sample_id")
+
+
 def agree(first, second):
     """Code that one process compiled and another loaded may differ in the last digits."""
     nearly = json.loads(json.dumps(second), parse_float=lambda x: pytest.approx(float(x)))
@@ -72,7 +77,7 @@ def test_a_committee_chosen_in_a_flow_is_the_local_one(cluster, tmp_path):
     before = tasks_done(client)
     local.step()
     catloop("run", remote.folder)
-    assert_frame_equal(remote.samples(), local.samples())
+    assert_frame_equal(without_ids(remote.samples()), without_ids(local.samples()))
     assert tasks_done(client) - before >= 25
 
 
@@ -120,4 +125,4 @@ def test_retraining_waits_for_the_work_pool_and_proposes_the_same(served, tmp_pa
     )
     eventually(served.forms)
     local.step()
-    assert_frame_equal(rows(remote, "proposed"), rows(local, "proposed"))
+    assert_frame_equal(without_ids(rows(remote, "proposed")), without_ids(rows(local, "proposed")))
