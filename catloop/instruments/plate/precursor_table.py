@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,7 +31,7 @@ _OPTIONAL = {
 }
 _NEEDS_A_UNIT = ("stock", "concentration", "conc", "conc.", "solubility")
 _UNIT_IN_HEADING = re.compile(r"[(\[](.*)[)\]]$|(%)$")
-_QUANTITY = re.compile(r"[>≥=~ ]*(.*?\d)\+? ?([^\d\s.,].*)?")
+_QUANTITY = re.compile(r"[>≥=~ ]*([\d., ]*\d(?:[eE][+-]?\d+)?)\+? ?([^\d\s.,].*)?")
 LEAST_LIKENESS = 0.8  # of a heading that is taken for a misspelling
 
 
@@ -101,7 +102,7 @@ class _Reader:
             elif cell.casefold() in MISSING:
                 continue
             elif name == "solvent":
-                given[name] = unguarded(cell).casefold()
+                given[name] = unicodedata.normalize("NFKC", unguarded(cell)).casefold()
             else:
                 given[name] = self._number(name, cell)
         return PrecursorRow(**given)
@@ -135,8 +136,8 @@ class _Reader:
     def _quantity(self, name: str, cell: str) -> tuple[float, str]:
         """Return the cell's number, with its own unit or else its heading's."""
         column = self.columns[name]
-        parts = _QUANTITY.fullmatch(cell)
-        if parts is None or (parts[1] == cell):
+        parts = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell))
+        if parts is None or parts[1] == cell:  # the cell itself, which may hold a typed number
             value, unit = self.table.number(cell, column), ""
         else:
             value, unit = self.table.number(parts[1], column), parts[2] or ""

@@ -14,7 +14,7 @@ MASS_TOLERANCE = 0.02  # between a given molar mass and the formula's
 MOST_WATERS = 40  # of crystallisation
 
 _WATER = re.compile(
-    r"((di|dd?|deioni[sz]ed|distilled|ultrapure|pure|milli-?q)[ -]?)?(water|h[2₂]o)|aq\.?|aqueous"
+    r"((di|dd?|deioni[sz]ed|distilled|ultrapure|pure|milli-?q)[ -]?)?(water|h2o)|aq\.?|aqueous"
 )
 
 
