@@ -14,7 +14,7 @@ from catloop.instruments.plate.opentrons import SMALLEST_UL, Protocol
 from catloop.instruments.plate.options import PlateOptions
 from catloop.instruments.plate.precursor_table import read_precursors
 from catloop.instruments.plate.recipes import Cookbook, Recipe
-from catloop.instruments.plate.sheets import sample_rows, units_in_words, worklist_rows
+from catloop.instruments.plate.sheets import in_ascii, sample_rows, units_in_words, worklist_rows
 from catloop.instruments.plate.solutions import Bench
 from catloop.instruments.plate.supports import Supports
 from catloop.points import Points
@@ -98,8 +98,8 @@ class PlateInstrument(Instrument, HasPositions):
         if self.options.robot:
             protocol = Protocol(self.options.robot.model, self._layout, recipes)
             files["-opentrons.py"] = protocol.script(shipment.name)
-        components = self.lab.space.schema.components
-        samples = sample_rows(shipment.orders, self.lab, components, units_in_words(self.lab))
+        units = units_in_words(self.lab, in_ascii)
+        samples = sample_rows(shipment.orders, self.lab, self.lab.space.schema.components, units)
         files[".csv"] = csv_bytes(samples)
         paths = [self.lab.folder / OUTBOX / (shipment.name + ending) for ending in files]
         for path, content in zip(paths, files.values(), strict=True):

@@ -1,12 +1,16 @@
 """The rows of the sample sheet, the recipe sheet and the liquid handler's worklist."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
 
 from catloop.instruments.instrument import Lab, Order
 from catloop.instruments.plate.recipes import UL, Addition, Recipe
 
 Rows = list[list[object]]  # the first is the headings
 
+_ASCII_SPELLINGS = str.maketrans(
+    {"°": "deg", "μ": "u", "Ω": "ohm", "−": "-", "–": "-", "·": " ", "×": "x", "\u030a": "ngstrom"}
+)  # the last is the ring of a decomposed Å
 RECIPE_HEADINGS = (
     *("sample", "position", "step", "order", "add", "amount", "unit", "element", "mmol"),
     *("onto", "solution_ul", "remark", "done"),
@@ -25,9 +29,16 @@ def units_of_columns(lab: Lab) -> dict[str, str]:
     return {name: unit for name, unit in units.items() if unit}
 
 
-def units_in_words(lab: Lab) -> str:
+def units_in_words(lab: Lab, spelling: Callable[[str], str] = str) -> str:
     """Write "heat in °C | yield in %", with no sign that a spreadsheet would split a line at."""
-    return " | ".join(f"{name} in {unit}" for name, unit in units_of_columns(lab).items())
+    units = units_of_columns(lab)
+    return " | ".join(f"{name} in {spelling(unit)}" for name, unit in units.items())
+
+
+def in_ascii(unit: str) -> str:
+    """Spell °C as degC, so that a CSV file needs no byte-order mark, which trips some programs."""
+    plain = unicodedata.normalize("NFKD", unit).translate(_ASCII_SPELLINGS)
+    return plain.encode("ascii", "replace").decode()
 
 
 def sample_rows(

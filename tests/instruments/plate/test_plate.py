@@ -149,7 +149,7 @@ def test_sheets_show_units_and_go_back_in(make):
     assert headings["y"].number_format == '@" (%)"'
     assert book["Samples"].cell(2, headings["basis"].column).value == "mmol/g"
     schema = campaign.setup.space.schema
-    assert set(sheet["units"]) == {"heat in °C | y in %"}
+    assert set(sheet["units"]) == {"heat in degC | y in %"} and path.read_bytes().isascii()
     assert caption(campaign.setup.instrument.lab) == "amounts in mmol/g | heat in °C | y in %"
     assert label(Order("X-7", Candidate.of({"Ni": 1}, {"heat": 300})), schema) == "#7\nNi 1\n300 °C"
 
