@@ -8,7 +8,7 @@ from ase.build import bulk, fcc111
 from ase.io import write
 
 from catloop import templates
-from catloop.atomistic import surfaces
+from catloop.atomistic import supports, surfaces
 from catloop.atomistic.conversion import from_atoms, to_atoms
 from catloop.atomistic.files import read_structures
 from catloop.atomistic.frames import to_extxyz
@@ -90,7 +90,7 @@ def states(campaign):
 def on_cluster(metal, adsorbate, charge=0):
     [support] = read_structures(Path(templates.__file__).parent / "plasma/Al4O6.xyz").structures
     site = surfaces.distinct_sites(support, ["top"])["top-O"]
-    bare = surfaces.with_metal(surfaces.with_fixed_layers(support, np.inf), site, metal)
+    bare = surfaces.with_metal(supports.with_fixed_layers(support, np.inf), site, metal)
     return surfaces.with_adsorbate(bare, site, adsorbate).changed(charge=charge)
 
 

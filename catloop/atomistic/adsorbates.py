@@ -4,23 +4,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from catloop.atomistic.neighbours import bonds, covalent_radii, pairs_within
-from catloop.atomistic.structure import ADSORBATE, NUMBERS, Structure
+from catloop.atomistic.neighbours import bonds
+from catloop.atomistic.structure import ADSORBATE, NUMBERS, SYMBOLS, Structure
 
-BROKE, LEFT = MISHAPS = ("the adsorbate broke apart", "the adsorbate desorbed")
-DESORBED = 1.5  # times the sum of the covalent radii
+# What a relaxation can do to an adsorbate. Jobs' results and samples' notes store these words.
+BROKE = "the adsorbate broke apart"
+LEFT = "the adsorbate desorbed"
+MISHAPS = (BROKE, LEFT)
+
+# Distances, as multiples of the sum of two atoms' covalent radii.
+DESORBED = 1.5
+BROKEN = 1.7  # H2 stretches far on a metal, yet holds
 
 
 class Molecule(NamedTuple):
-    """It binds by its first atom, at the origin, and points along z."""
+    """An adsorbate. It binds by its first atom, at the origin, and points along z."""
 
-    symbols: str
-    positions: list[tuple[float, float, float]]
-    multiplicity: int
+    symbols: str  # one letter for each atom
+    positions: list[tuple[float, float, float]]  # Å
+    multiplicity: int  # of the free molecule
 
     @property
     def structure(self) -> Structure:
-        return Structure.of([NUMBERS[x] for x in self.symbols], self.positions, roles=ADSORBATE)
+        """The free molecule, with no cell."""
+        numbers = [NUMBERS[symbol] for symbol in self.symbols]
+        return Structure.of(numbers, self.positions, roles=ADSORBATE)
 
 
 MOLECULES = {
@@ -45,26 +53,26 @@ class Systems(NamedTuple):
 
 
 def molecule_in(structure: Structure) -> Molecule:
-    held = sorted(structure.numbers[structure.roles == ADSORBATE])
-    return next(
-        x for x in MOLECULES.values() if sorted(map(NUMBERS.__getitem__, x.symbols)) == held
-    )
+    """Find the molecule that has the same atoms as the structure's adsorbate."""
+    symbols = sorted(SYMBOLS[number] for number in structure.numbers[structure.roles == ADSORBATE])
+    return next(each for each in MOLECULES.values() if sorted(each.symbols) == symbols)
 
 
 def systems_of(covered: Structure) -> Systems:
+    """Give the two references of a covered surface. The bare one keeps its cell and charge."""
     bare = covered.part(covered.roles != ADSORBATE)
     return Systems(covered, bare, molecule_in(covered).structure)
 
 
 def mishap(relaxed: Structure) -> str:
-    """What a relaxation did to the adsorbate, if it is no longer whole and bound."""
-    held = relaxed.roles == ADSORBATE
-    if not held.any() or held.all():
+    """Say which of `MISHAPS` befell the adsorbate, or "" if it is still whole and bound."""
+    is_adsorbate = relaxed.roles == ADSORBATE
+    if not is_adsorbate.any() or is_adsorbate.all():
         return ""
-    inner = bonds(relaxed.part(held), tolerance=1.7)  # H2 stretches far on a metal, yet holds
-    if (inner.centres == 0).sum() < held.sum() - 1:
+    # In every molecule here, all other atoms are bonded to the first.
+    inner = bonds(relaxed.part(is_adsorbate), tolerance=BROKEN)
+    if (inner.centres == 0).sum() < is_adsorbate.sum() - 1:
         return BROKE
-    radii = DESORBED * covalent_radii()[relaxed.numbers]
-    near = pairs_within(relaxed, 2 * radii.max())
-    touching = near.distances < radii[near.centres] + radii[near.others]
-    return "" if np.any(touching & held[near.centres] & ~held[near.others]) else LEFT
+    contacts = bonds(relaxed, tolerance=DESORBED)
+    is_bound = np.any(is_adsorbate[contacts.centres] & ~is_adsorbate[contacts.others])
+    return "" if is_bound else LEFT

@@ -4,10 +4,11 @@ import numpy as np
 from ase import Atoms
 from ase.constraints import FixAtoms
 
-from catloop.atomistic.structure import Structure
+from catloop.atomistic.structure import SUPPORT, Structure
 
 
 def to_atoms(structure: Structure) -> Atoms:
+    """Make ASE's atoms, with the roles as an array, and the name and charge in `info`."""
     atoms = Atoms(
         structure.numbers, structure.positions, cell=structure.cell, pbc=structure.periodic
     )
@@ -15,14 +16,17 @@ def to_atoms(structure: Structure) -> Atoms:
         atoms.set_constraint(FixAtoms(mask=structure.fixed))
     if structure.roles.any():
         atoms.set_array("role", structure.roles)
-    given = {"name": structure.name, "charge": structure.charge}
-    atoms.info |= {key: value for key, value in given.items() if value}
+    if structure.name:
+        atoms.info["name"] = structure.name
+    if structure.charge:
+        atoms.info["charge"] = structure.charge
     if structure.proton is not None:
         atoms.info["proton"] = structure.proton
     return atoms
 
 
 def from_atoms(atoms: Atoms, name: str = "") -> Structure:
+    """Make a structure. Its charge is that in `info`, or else the sum of the initial charges."""
     fixed = np.zeros(len(atoms), dtype=bool)
     for constraint in atoms.constraints:
         if isinstance(constraint, FixAtoms):
@@ -33,9 +37,9 @@ def from_atoms(atoms: Atoms, name: str = "") -> Structure:
         atoms.positions,
         atoms.cell.array,
         atoms.pbc,
-        fixed,
-        atoms.arrays.get("role", 0),
-        round(charge),
-        atoms.info.get("proton"),
-        name,
+        fixed=fixed,
+        roles=atoms.arrays.get("role", SUPPORT),
+        charge=round(charge),
+        proton=atoms.info.get("proton"),
+        name=name,
     )

@@ -5,40 +5,48 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from catloop.atomistic.files import Collection, Labels
+from catloop.atomistic.files import Collection
+from catloop.atomistic.formats import Labels
 from catloop.atomistic.structure import Frame, Structure
 from catloop.errors import DataError
 
-RUN_KEYS = ("run", "system_id", "sid", "trajectory")
+RUN_KEYS = ("run", "system_id", "sid", "trajectory")  # the labels that may name a frame's run
 
 
-def to_extxyz(frames: Iterable[Frame | Structure]) -> str:
+def to_extxyz(items: Iterable[Frame | Structure]) -> str:
+    """Write frames, or plain structures, as the text of one extxyz file, in eV and Å."""
     from ase.io import write
 
     from catloop.atomistic.conversion import to_atoms
 
     text = io.StringIO()
-    for frame in frames:
-        atoms = to_atoms(frame.structure if isinstance(frame, Frame) else frame)
-        if isinstance(frame, Frame):
-            atoms.info["energy" if frame.kind == "total" else "adsorption_energy"] = frame.energy
-            atoms.info |= {"run": frame.run} if frame.run else {}
-            atoms.set_array("forces", frame.forces)
-            atoms.set_array("mulliken", frame.mulliken)
+    for item in items:
+        if isinstance(item, Frame):
+            atoms = to_atoms(item.structure)
+            atoms.info["energy" if item.kind == "total" else "adsorption_energy"] = item.energy
+            if item.run:
+                atoms.info["run"] = item.run
+            atoms.set_array("forces", item.forces)
+            atoms.set_array("mulliken", item.mulliken)
+        else:
+            atoms = to_atoms(item)
         write(text, atoms, format="extxyz")
     return text.getvalue()
 
 
 def frames_in(collection: Collection) -> list[Frame]:
-    """Frames that name no run belong to one for as long as the atoms stay the same."""
+    """Take every structure of a file as a frame, or raise a DataError that names the unfit ones.
+
+    Frames that name no run belong to one for as long as the atoms stay the same.
+    """
     frames: list[Frame] = []
-    problems, run = [], ""
+    problems = []
+    default_run = ""
     for structure, labels in zip(collection.whole().structures, collection.labels, strict=True):
-        before = frames[-1].structure if frames else None
-        if before is None or not np.array_equal(before.numbers, structure.numbers):
-            run = f"{collection.source}:{structure.name}:{len(frames)}"
+        if not frames or not np.array_equal(frames[-1].structure.numbers, structure.numbers):
+            default_run = f"{collection.source}:{structure.name}:{len(frames)}"
         try:
-            frames.append(_frame(structure, labels, run))
+            frames.append(_frame(structure, labels, default_run))
         except (ValueError, TypeError) as error:
             problems.append(f"{structure.name}: {error}")
     if problems:
@@ -46,7 +54,7 @@ def frames_in(collection: Collection) -> list[Frame]:
     return frames
 
 
-def _frame(structure: Structure, labels: Labels, run: str) -> Frame:
+def _frame(structure: Structure, labels: Labels, default_run: str) -> Frame:
     energy = labels.get("energy", labels.get("adsorption_energy"))
     if energy is None or "forces" not in labels:
         raise ValueError("has no energy, or no forces.")
@@ -57,7 +65,7 @@ def _frame(structure: Structure, labels: Labels, run: str) -> Frame:
         structure,
         float(energy),
         forces,
-        labels.get("mulliken"),
-        next((str(labels[key]) for key in RUN_KEYS if key in labels), run),
-        "total" if "energy" in labels else "adsorption",
+        mulliken=labels.get("mulliken"),
+        run=next((str(labels[key]) for key in RUN_KEYS if key in labels), default_run),
+        kind="total" if "energy" in labels else "adsorption",
     )

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from catloop.arrays import Floats
-from catloop.atomistic.files import NAME_KEYS, Collection, Labels, format_of
+from catloop.atomistic.files import NAME_KEYS, Collection
+from catloop.atomistic.formats import Labels, format_of
 from catloop.errors import DataError, suggestion
 from catloop.tables.table import MISSING, folded, read_table, unguarded
 
@@ -22,12 +23,13 @@ def _plain(name: str) -> str:
 
 
 def same_property(name: str, other: str) -> bool:
+    """Whether two names differ only in letter case, separators and a trailing eV."""
     return _plain(name) == _plain(other)
 
 
 def label(labels: Labels, name: str) -> float:
-    """NaN if there is none. Raises a ValueError if it is not a number."""
-    key = name if name in labels else next((x for x in labels if same_property(x, name)), "")
+    """Give one structure's value, or NaN if it has none. Raises a ValueError if it is no number."""
+    key = name if name in labels else next((own for own in labels if same_property(own, name)), "")
     given: Any = labels.get(key)
     if given is None or str(given).casefold() in MISSING:
         return math.nan
@@ -40,13 +42,18 @@ def label(labels: Labels, name: str) -> float:
 
 
 def without_suffix(name: str) -> str:
+    """Turn a file's name, such as MOF-5.cif, into its structure's. Leave other names alone."""
     return Path(name).stem if format_of(Path(name)) and "/" not in name else name
 
 
 def values_of(collection: Collection, name: str, table: Path | None = None) -> Floats:
-    """Every structure must have one."""
+    """Give every structure's value of a property, shape (structures,), or raise a DataError.
+
+    The values are those in `table`, which names the structures, or else those in their own files.
+    """
     labels = _from_table(collection, name, table) if table else collection.labels
-    values, problems = np.full(len(labels), np.nan), []
+    values = np.full(len(labels), np.nan)
+    problems = []
     for row, (structure, own) in enumerate(zip(collection.structures, labels, strict=True)):
         try:
             values[row] = label(own, name)

@@ -3,69 +3,89 @@
 import io
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from catloop.atomistic.structure import Frame, Structure
+from catloop.arrays import Floats
+from catloop.atomistic.structure import PER_ATOM, Frame, Structure
 
-PER_ATOM = ("numbers", "positions", "fixed", "roles")
+
+class Unpacked(NamedTuple):
+    """What `pack` was given."""
+
+    structures: list[Structure]
+    about: Any
+    per_atom: list[list[Floats]]  # for each further array that was asked for, each structure's rows
 
 
 def pack(structures: Sequence[Structure], about: Any = None, **per_atom: Any) -> bytes:
-    arrays = {
-        key: np.concatenate([getattr(x, key) for x in structures] or [[]]) for key in PER_ATOM
-    }
-    arrays |= {key: np.array([getattr(x, key) for x in structures]) for key in ("cell", "periodic")}
-    rows = [
-        [len(x), x.id, x.charge, None if x.proton is None else x.proton.tolist(), x.name]
-        for x in structures
-    ]
-    arrays["text"] = np.frombuffer(json.dumps([rows, about]).encode(), np.uint8)
+    """Write structures as an .npz file. Stores hold such files, so the layout must stay readable.
+
+    `about` is anything that suits JSON. Each further array has a row for each atom of them all.
+    """
+    arrays = {}
+    for key in PER_ATOM:
+        parts = [getattr(structure, key) for structure in structures]
+        arrays[key] = np.concatenate(parts) if parts else np.array([])
+    arrays["cell"] = np.array([structure.cell for structure in structures])
+    arrays["periodic"] = np.array([structure.periodic for structure in structures])
+    headers = [_header(structure) for structure in structures]
+    arrays["text"] = np.frombuffer(json.dumps([headers, about]).encode(), np.uint8)
     content = io.BytesIO()
     np.savez(content, allow_pickle=False, **arrays, **per_atom)
     return content.getvalue()
 
 
-def unpack(content: bytes, *per_atom: str) -> tuple[list[Structure], Any, list[list[Any]]]:
-    """The structures, what was said about them, and each further array cut up among them."""
+def _header(structure: Structure) -> list[Any]:
+    proton = None if structure.proton is None else structure.proton.tolist()
+    return [len(structure), structure.id, structure.charge, proton, structure.name]
+
+
+def unpack(content: bytes, *per_atom: str) -> Unpacked:
+    """Read what `pack` wrote, with the further arrays of these names."""
     arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
-    rows, about = json.loads(arrays["text"].tobytes())
-    ends = np.cumsum([row[0] for row in rows]).tolist()
-    spans = [slice(end - row[0], end) for row, end in zip(rows, ends, strict=True)]
+    headers, about = json.loads(arrays["text"].tobytes())
     structures = []
-    for row, (span, (_, known_id, charge, proton, name)) in enumerate(
-        zip(spans, rows, strict=True)
-    ):
+    spans = []
+    start = 0
+    for index, (atom_count, structure_id, charge, proton, name) in enumerate(headers):
+        span = slice(start, start + atom_count)
         structure = Structure(
-            cell=arrays["cell"][row],
-            periodic=arrays["periodic"][row],
+            cell=arrays["cell"][index],
+            periodic=arrays["periodic"][index],
             charge=charge,
-            proton=proton and np.array(proton),
+            proton=None if proton is None else np.array(proton),
             name=name,
             **{key: arrays[key][span] for key in PER_ATOM},
         )
-        vars(structure)["id"] = known_id
+        vars(structure)["id"] = structure_id  # fills the cached property, which is slow to compute
         structures.append(structure)
-    return structures, about, [[arrays[key][span] for span in spans] for key in per_atom]
+        spans.append(span)
+        start = span.stop
+    further = [[arrays[key][span] for span in spans] for key in per_atom]
+    return Unpacked(structures, about, further)
 
 
 def pack_frames(frames: Sequence[Frame]) -> bytes:
+    """Write one or more frames of total energies. Charges that a frame lacks are stored as NaN."""
+    charges = [
+        np.full(len(frame.forces), np.nan) if frame.mulliken is None else frame.mulliken
+        for frame in frames
+    ]
     return pack(
-        [x.structure for x in frames],
-        [[x.energy, x.run] for x in frames],
-        forces=np.concatenate([x.forces for x in frames]),
-        mulliken=np.concatenate(
-            [np.full(len(x.forces), np.nan) if x.mulliken is None else x.mulliken for x in frames]
-        ),
+        [frame.structure for frame in frames],
+        about=[[frame.energy, frame.run] for frame in frames],
+        forces=np.concatenate([frame.forces for frame in frames]),
+        mulliken=np.concatenate(charges),
     )
 
 
 def unpack_frames(content: bytes) -> list[Frame]:
-    structures, about, (forces, charges) = unpack(content, "forces", "mulliken")
-    return [
-        Frame(x, energy, own_forces, None if np.isnan(own).any() else own, run)
-        for x, (energy, run), own_forces, own in zip(
-            structures, about, forces, charges, strict=True
-        )
-    ]
+    """Read what `pack_frames` wrote."""
+    structures, energies_and_runs, (forces, charges) = unpack(content, "forces", "mulliken")
+    frames = []
+    for index, (energy, run) in enumerate(energies_and_runs):
+        mulliken = None if np.isnan(charges[index]).any() else charges[index]
+        frames.append(Frame(structures[index], energy, forces[index], mulliken, run))
+    return frames

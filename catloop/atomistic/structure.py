@@ -12,122 +12,47 @@ import numpy as np
 from catloop.arrays import Bools, Floats, Ints
 from catloop.chemistry.grammar import or_one, parse_formula
 
-SYMBOLS = [
-    "X",
-    "H",
-    "He",
-    "Li",
-    "Be",
-    "B",
-    "C",
-    "N",
-    "O",
-    "F",
-    "Ne",
-    "Na",
-    "Mg",
-    "Al",
-    "Si",
-    "P",
-    "S",
-    "Cl",
-    "Ar",
-    "K",
-    "Ca",
-    "Sc",
-    "Ti",
-    "V",
-    "Cr",
-    "Mn",
-    "Fe",
-    "Co",
-    "Ni",
-    "Cu",
-    "Zn",
-    "Ga",
-    "Ge",
-    "As",
-    "Se",
-    "Br",
-    "Kr",
-    "Rb",
-    "Sr",
-    "Y",
-    "Zr",
-    "Nb",
-    "Mo",
-    "Tc",
-    "Ru",
-    "Rh",
-    "Pd",
-    "Ag",
-    "Cd",
-    "In",
-    "Sn",
-    "Sb",
-    "Te",
-    "I",
-    "Xe",
-    "Cs",
-    "Ba",
-    "La",
-    "Ce",
-    "Pr",
-    "Nd",
-    "Pm",
-    "Sm",
-    "Eu",
-    "Gd",
-    "Tb",
-    "Dy",
-    "Ho",
-    "Er",
-    "Tm",
-    "Yb",
-    "Lu",
-    "Hf",
-    "Ta",
-    "W",
-    "Re",
-    "Os",
-    "Ir",
-    "Pt",
-    "Au",
-    "Hg",
-    "Tl",
-    "Pb",
-    "Bi",
-    "Po",
-    "At",
-    "Rn",
-    "Fr",
-    "Ra",
-    "Ac",
-    "Th",
-    "Pa",
-    "U",
-    "Np",
-    "Pu",
-]
+_PERIODIC_TABLE = """
+    H He
+    Li Be B C N O F Ne
+    Na Mg Al Si P S Cl Ar
+    K Ca Sc Ti V Cr Mn Fe Co Ni Cu Zn Ga Ge As Se Br Kr
+    Rb Sr Y Zr Nb Mo Tc Ru Rh Pd Ag Cd In Sn Sb Te I Xe
+    Cs Ba La Ce Pr Nd Pm Sm Eu Gd Tb Dy Ho Er Tm Yb Lu Hf Ta W Re Os Ir Pt Au Hg Tl Pb Bi Po At Rn
+    Fr Ra Ac Th Pa U Np Pu
+"""
+SYMBOLS = ["X", *_PERIODIC_TABLE.split()]  # by atomic number
 NUMBERS = {symbol: number for number, symbol in enumerate(SYMBOLS) if number}
-SUPPORT, METAL, ADSORBATE = 0, 1, 2  # an atom's role
+
+# An atom's role. Outside an adsorption space, every atom counts as support.
+SUPPORT = 0
+METAL = 1
+ADSORBATE = 2
+
+PER_ATOM = ("numbers", "positions", "fixed", "roles")  # the fields with a row for each atom
+NO_METAL = "none"
 MOST_CLUSTER_ATOMS = 55
 PROTON_HEIGHT = 40.0  # Å above the lowest atom
 
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """Lengths are in Å. A charge of -1 is one extra electron, balanced by a distant proton."""
+    """A crystal, slab, cluster or molecule. Lengths are in Å.
 
-    numbers: Ints
-    positions: Floats
-    cell: Floats  # its rows are the vectors
-    periodic: Bools
-    fixed: Bools
-    roles: Ints
+    A charge of -1 is one extra electron, which a distant counter-proton balances. That proton is
+    not one of the atoms.
+    """
+
+    numbers: Ints  # atomic, shape (atoms,)
+    positions: Floats  # Cartesian, shape (atoms, 3)
+    cell: Floats  # shape (3, 3), with a vector in each row
+    periodic: Bools  # shape (3,): whether it repeats along each vector
+    fixed: Bools  # shape (atoms,): the atoms that a relaxation must not move
+    roles: Ints  # shape (atoms,): SUPPORT, METAL or ADSORBATE
     charge: int = 0
-    proton: Floats | None = None  # where a calculation had it
+    proton: Floats | None = None  # shape (3,): where a calculation had the counter-proton
     name: str = ""
+    # What has been worked out from the atoms, such as neighbours. A changed copy starts with none.
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -143,19 +68,24 @@ class Structure:
         proton: Any = None,
         name: str = "",
     ) -> "Structure":
-        """By default, a structure repeats along each cell vector that it has."""
+        """Make a structure from lists or arrays. One value of a flag or role stands for all.
+
+        By default, it repeats along each cell vector that is not zero.
+        """
         numbers = np.array(numbers, dtype=int)
         cell = np.zeros((3, 3)) if cell is None else np.array(cell, dtype=float).reshape(3, 3)
+        if periodic is None:
+            periodic = cell.any(axis=1)
         return cls(
-            numbers,
-            np.array(positions, dtype=float).reshape(len(numbers), 3),
-            cell,
-            np.full(3, cell.any(axis=1) if periodic is None else periodic, dtype=bool),
-            np.full(len(numbers), fixed, dtype=bool),
-            np.full(len(numbers), roles, dtype=int),
-            charge,
-            None if proton is None else np.array(proton, dtype=float),
-            name,
+            numbers=numbers,
+            positions=np.array(positions, dtype=float).reshape(len(numbers), 3),
+            cell=cell,
+            periodic=np.full(3, periodic, dtype=bool),
+            fixed=np.full(len(numbers), fixed, dtype=bool),
+            roles=np.full(len(numbers), roles, dtype=int),
+            charge=charge,
+            proton=None if proton is None else np.array(proton, dtype=float),
+            name=name,
         )
 
     def __len__(self) -> int:
@@ -163,56 +93,70 @@ class Structure:
 
     @property
     def content(self) -> dict[str, Any]:
-        """For JSON; `Structure.of(**content)` reads it."""
-        arrays = ("numbers", "positions", "cell", "periodic", "fixed", "roles", "proton")
-        plain = {key: np.asarray(getattr(self, key)).tolist() for key in arrays}
-        return plain | {"charge": self.charge, "name": self.name}
+        """The structure as plain values for JSON, which `Structure.of(**content)` reads."""
+        return {
+            "numbers": self.numbers.tolist(),
+            "positions": self.positions.tolist(),
+            "cell": self.cell.tolist(),
+            "periodic": self.periodic.tolist(),
+            "fixed": self.fixed.tolist(),
+            "roles": self.roles.tolist(),
+            "proton": None if self.proton is None else self.proton.tolist(),
+            "charge": self.charge,
+            "name": self.name,
+        }
 
     @cached_property
     def id(self) -> str:
-        """A hash that ignores the name, the atoms' order and differences under 0.0001 Å."""
-        # The offset keeps numbers typed with five decimals off the edge between two bins.
-        bins = [np.floor(x * 1e4 + 0.503).astype("<i8") for x in (self.positions, self.cell)]
-        atoms = np.column_stack([self.numbers, bins[0], self.fixed]).astype("<i8")
-        parts = [atoms[np.lexsort(atoms.T)], bins[1], self.periodic, np.int8(self.charge)]
+        """A hash that ignores the name, the roles, the atoms' order and shifts under 0.0001 Å.
+
+        Stores hold it, so it must never change.
+        """
+        atoms = np.column_stack([self.numbers, _binned(self.positions), self.fixed]).astype("<i8")
+        sorted_atoms = atoms[np.lexsort(atoms.T)]
+        parts = [sorted_atoms, _binned(self.cell), self.periodic, np.int8(self.charge)]
         return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:24]
 
     @cached_property
     def counts(self) -> dict[str, int]:
+        """How many atoms it has of each element, the lightest first."""
         counts = np.bincount(self.numbers)
-        return {SYMBOLS[z]: int(counts[z]) for z in counts.nonzero()[0]}
+        return {SYMBOLS[number]: int(counts[number]) for number in np.flatnonzero(counts)}
 
     @property
     def formula(self) -> str:
-        """Reduced, so that a supercell has the same."""
-        common = math.gcd(*self.counts.values())
-        return "".join(f"{x}{n // common if n > common else ''}" for x, n in self.counts.items())
+        """The reduced formula, so that a supercell has the same."""
+        units = math.gcd(*self.counts.values())
+        return "".join(
+            symbol if count == units else f"{symbol}{count // units}"
+            for symbol, count in self.counts.items()
+        )
 
     @property
     def counter_proton(self) -> Floats | None:
+        """Where the counter-proton is, or would be by default: shape (3,). None if it has none."""
         if not self.charge or self.proton is not None:
             return self.proton
         x, y, _ = self.positions.mean(axis=0)
         return np.array([x, y, self.positions[:, 2].min() + PROTON_HEIGHT])
 
     def changed(self, **changes: Any) -> "Structure":
+        """Make a copy with these fields replaced."""
         return replace(self, **changes)
 
     def part(self, atoms: Bools | Ints) -> "Structure":
-        per_atom = ("numbers", "positions", "fixed", "roles")
-        return self.changed(**{key: getattr(self, key)[atoms] for key in per_atom})
+        """Keep the atoms of this mask, or of these indices in their order."""
+        return self.changed(**{key: getattr(self, key)[atoms] for key in PER_ATOM})
 
     def plus(self, numbers: Any, positions: Any, role: int) -> "Structure":
+        """Add atoms at the end, which are free to move."""
         added = Structure.of(numbers, positions, roles=role)
         return self.changed(
-            **{
-                key: np.concatenate([getattr(self, key), getattr(added, key)])
-                for key in ("numbers", "positions", "fixed", "roles")
-            }
+            **{key: np.concatenate([getattr(self, key), getattr(added, key)]) for key in PER_ATOM}
         )
 
     def turned(self, matrix: Floats) -> "Structure":
-        """Rotated or mirrored about the origin."""
+        """Rotate or mirror it about the origin, by an orthogonal matrix of shape (3, 3)."""
         proton = self.counter_proton
         return self.changed(
             positions=self.positions @ matrix.T,
@@ -221,38 +165,46 @@ class Structure:
         )
 
 
+def _binned(lengths: Floats) -> Ints:
+    """In units of 0.0001 Å. The offset keeps numbers typed with five decimals off a bin's edge."""
+    return np.floor(lengths * 1e4 + 0.503).astype("<i8")
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """One converged calculation, in eV and Å. The proton has no force or charge here."""
+    """One geometry with its converged energy and forces. A counter-proton has no row here."""
 
     structure: Structure
-    energy: float
-    forces: Floats
-    mulliken: Floats | None = None
+    energy: float  # eV
+    forces: Floats  # shape (atoms, 3), in eV/Å
+    mulliken: Floats | None = None  # charges: shape (atoms,), in e
     run: str = ""  # frames of one relaxation share it
     kind: Literal["total", "adsorption"] = "total"  # of the energy
 
 
 def in_blocks(structures: Sequence[Structure], atoms: int) -> Iterator[Sequence[Structure]]:
-    """Runs of structures with about so many atoms each."""
-    first = count = 0
-    for end, structure in enumerate(structures, 1):
-        count += len(structure)
-        if count >= atoms or end == len(structures):
-            yield structures[first:end]
-            first, count = end, 0
+    """Cut the structures, in order, into blocks that each end once they have so many atoms."""
+    start = 0
+    atoms_in_block = 0
+    for end, structure in enumerate(structures, start=1):
+        atoms_in_block += len(structure)
+        if atoms_in_block >= atoms or end == len(structures):
+            yield structures[start:end]
+            start = end
+            atoms_in_block = 0
 
 
 def cluster_of(name: str) -> tuple[int, int]:
-    """The atomic number and the count in a name such as Pt or Ru4. "none" has no atoms."""
-    if name == "none":
+    """Give the atomic number and the count in a name such as Pt or Ru4. "none" has no atoms."""
+    if name == NO_METAL:
         return 0, 0
     try:
         [(symbol, amount)] = parse_formula(name)
         count = int(or_one(amount))
     except (ValueError, OverflowError):
         symbol, count = "", 0
-    if name not in (symbol, f"{symbol}{count}") or not 1 <= count <= MOST_CLUSTER_ATOMS:
+    is_plain = symbol in NUMBERS and name in (symbol, f"{symbol}{count}")  # not (Pt)2 or Pt2.5
+    if not is_plain or not 1 <= count <= MOST_CLUSTER_ATOMS:
         raise ValueError(
             f'"{name}" is not an element, a cluster of up to {MOST_CLUSTER_ATOMS} such as Pt4, '
             'or "none".'

@@ -23,10 +23,10 @@ def read(
     if as_json:
         console.show_json(verdict)
     elif verdict["usable"]:
-        gap = (
-            "" if verdict["band_gap_eV"] is None else f", band gap {verdict['band_gap_eV']:.4f} eV"
-        )
-        console.say(f"Usable: {verdict['code']}, energy {verdict['energy_eV']:.6f} eV{gap}.")
+        values = f"energy {verdict['energy_eV']:.6f} eV"
+        if verdict["band_gap_eV"] is not None:
+            values += f", band gap {verdict['band_gap_eV']:.4f} eV"
+        console.say(f"Usable: {verdict['code']}, {values}.")
     else:
         console.say(f"Not usable: {verdict['reason']}.")
 
@@ -45,25 +45,16 @@ def jobs(
 
         if frames.exists():
             raise CatloopError(f"{frames} exists already, and is left as it is.")
-        write_whole(frames, to_extxyz(found := campaign.frames()).encode())
+        found = campaign.frames()
+        write_whole(frames, to_extxyz(found).encode())
         console.say(f"Wrote {len(found):,} frames to {frames}.")
     elif as_json:
         console.show_json(campaign.jobs())
     else:
-        rows = [
-            [
-                number(x)
-                for x in (
-                    row["folder"],
-                    row["job"],
-                    row["state"],
-                    row["scheduler_id"],
-                    row["core_hours"],
-                    row["detail"],
-                )
-            ]
-            for row in campaign.jobs()
-        ]
+        rows = []
+        for row in campaign.jobs():
+            names = [row["folder"], row["job"], row["state"], row["scheduler_id"]]
+            rows.append([*map(number, names), number(row["core_hours"]), row["detail"]])
         header = ["Folder", "Job", "State", "ID", "Core-hours", "Detail"]
         console.show_table(TextTable("Jobs", header, rows))
 

@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from catloop.atomistic.compressed import ARCHIVE_ERRORS, open_uncompressed
-from catloop.atomistic.files import format_of, read_structures, structure_files
+from catloop.atomistic.files import read_structures, structure_files
+from catloop.atomistic.formats import format_of
 from catloop.atomistic.frames import frames_in
 from catloop.atomistic.structure import Frame
 from catloop.dft.cp2k.output import read_cp2k

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from catloop.atomistic.files import format_of
+from catloop.atomistic.formats import format_of
 from catloop.errors import DataError
 from catloop.results.entries import Entry, Findings
 from catloop.results.grid import find_grids, read_grid

@@ -19,6 +19,10 @@ def _element(name: str) -> str:
     return name
 
 
+def _porphyrin_or_element(name: str) -> str:
+    return name if name == "porphyrin" else _element(name)
+
+
 def _cluster(name: str) -> str:
     cluster_of(name)
     return name
@@ -27,32 +31,36 @@ def _cluster(name: str) -> str:
 class FromStructures(Section):
     """What all spaces of structures have. They take no conditions or constraints."""
 
-    file: str
+    file: str  # or a folder
     basis: ClassVar[str] = "mole fraction"
     conditions: ClassVar[dict[str, ConditionSettings]] = {}
     constraints: ClassVar[None] = None
 
 
 class Structures(FromStructures):
+    """One candidate for each structure in `file`."""
+
     kind: Literal["structures"]
 
 
 class Substitutions(FromStructures):
+    """Each structure in `file`, with each of `metals` in the places that `replace` names."""
+
     kind: Literal["substitutions"]
     metals: tuple[Annotated[str, AfterValidator(_element)], ...] = Field(min_length=1)
-    replace: Annotated[str, AfterValidator(lambda x: x if x == "porphyrin" else _element(x))] = (
-        "porphyrin"
-    )
+    replace: Annotated[str, AfterValidator(_porphyrin_or_element)] = "porphyrin"
 
 
 class Adsorption(FromStructures):
+    """Each support in `file`, with each combination of metal, site, adsorbate and charge."""
+
     kind: Literal["adsorption"]
     metals: tuple[Annotated[str, AfterValidator(_cluster)], ...] = Field(min_length=1)
     adsorbates: tuple[Adsorbate, ...] = Field(min_length=1)
     charges: tuple[Literal[0, -1], ...] = Field((0,), min_length=1)
     sites: tuple[SiteKind, ...] = ("top", "bridge", "hollow")
-    points: dict[str, tuple[float, float, float]] = {}  # sites of the user's own, by name
+    points: dict[str, tuple[float, float, float]] = {}  # the user's own sites by name, in Å
     fixed_layers: NonNegativeInt | Literal["all"] = 0
-    miller: tuple[int, int, int] | None = None
-    thickness: PositiveFloat = Field(8, le=100)
-    repeat: tuple[PositiveInt, PositiveInt] = (1, 1)
+    miller: tuple[int, int, int] | None = None  # if given, a slab is cut from a bulk crystal
+    thickness: PositiveFloat = Field(8, le=100)  # of a cut slab, in Å
+    repeat: tuple[PositiveInt, PositiveInt] = (1, 1)  # of a cut slab, in its plane

@@ -4,7 +4,7 @@ from ase.build import bulk, fcc111
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catloop.atomistic import surfaces
+from catloop.atomistic import supports, surfaces
 from catloop.atomistic.adsorbates import MOLECULES, mishap, systems_of
 from catloop.atomistic.conversion import from_atoms
 from catloop.atomistic.files import check, read_structures
@@ -48,19 +48,19 @@ def test_a_slab_has_the_same_sites_wherever_it_lies_in_its_cell(lift, angle):
     turn = np.array(
         [[1, 0, 0], [0, np.cos(angle), -np.sin(angle)], [0, np.sin(angle), np.cos(angle)]]
     )
-    slab = surfaces.as_support(
+    slab = supports.as_support(
         PLATINUM.changed(positions=PLATINUM.positions + np.array([0, 0, lift])).turned(turn)
     )
     assert np.ptp(slab.positions[:, 2]) == pytest.approx(np.ptp(PLATINUM.positions[:, 2]))
-    kinds = [name.split("-")[0] for name in surfaces.distinct_sites(slab, surfaces.SITE_KINDS)]
+    kinds = [name.split("-")[0] for name in surfaces.distinct_sites(slab, surfaces.ATOMS_OF_SITE)]
     assert kinds == ["top", "bridge", "hollow", "hollow"]
-    assert surfaces.with_fixed_layers(slab, 2).fixed.sum() == 18
+    assert supports.with_fixed_layers(slab, 2).fixed.sum() == 18
 
 
 @pytest.mark.parametrize("metal", ["none", "Ru", "Pt4", "Au13"])
 def test_every_adsorbate_is_placed_whole_and_bound(metal):
-    slab = surfaces.as_support(PLATINUM.changed())
-    for site in surfaces.distinct_sites(slab, surfaces.SITE_KINDS).values():
+    slab = supports.as_support(PLATINUM.changed())
+    for site in surfaces.distinct_sites(slab, surfaces.ATOMS_OF_SITE).values():
         bare = surfaces.with_metal(slab, site, metal)
         for name in MOLECULES:
             covered = surfaces.with_adsorbate(bare, site, name)

@@ -28,21 +28,31 @@ from catloop.tables.writing import write_whole
 CACHE = ".cache/space.npz"
 
 
+def _cache_key(spec: FromStructures, path: Path) -> str:
+    """A hash that changes with catloop, with the space's settings, and with any of its files."""
+    files = []
+    if path.is_dir():
+        files = structure_files(path)
+    elif path.exists():
+        files = [path]
+    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return digest([version("catloop"), spec.model_dump(), stamps])
+
+
 def _listing(spec: FromStructures, folder: Path) -> Listing:
     """Reading and comparing thousands of structures is too slow to repeat for each command."""
     path = folder / spec.file
-    files = structure_files(path) if path.is_dir() else [path] * path.exists()
-    stamps = [(x.name, x.stat().st_size, x.stat().st_mtime_ns) for x in files]
-    key = digest([version("catloop"), spec.model_dump(), stamps])
-    with suppress(OSError, ValueError, KeyError, BadZipFile, EOFError):
-        structures, (cached_key, *rest), _ = unpack((folder / CACHE).read_bytes())
+    key = _cache_key(spec, path)
+    with suppress(OSError, ValueError, KeyError, BadZipFile, EOFError):  # absent or damaged
+        cached = unpack((folder / CACHE).read_bytes())
+        cached_key, labels, problems, aliases = cached.about
         if cached_key == key:
-            return Listing(structures, *rest)
-    found = list_structures(spec, path)
-    with suppress(OSError):
-        about = [key, found.labels, found.problems, found.aliases]
-        write_whole(folder / CACHE, pack(found.structures, about))
-    return found
+            return Listing(cached.structures, labels, problems, aliases)
+    listing = list_structures(spec, path)
+    with suppress(OSError):  # a folder that cannot be written to is only slower
+        about = [key, listing.labels, listing.problems, listing.aliases]
+        write_whole(folder / CACHE, pack(listing.structures, about))
+    return listing
 
 
 class StructureMaterials(Materials):

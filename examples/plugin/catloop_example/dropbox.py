@@ -9,9 +9,13 @@ from catloop.tables.writing import write_once
 
 
 class Dropbox(Instrument):
+    """Shares a folder with the rig. An answer holds each objective's value, or an "error"."""
+
     @dataclass(frozen=True)
     class Options:
-        folder: str = "rig"
+        """The keys that users may set under [instrument]."""
+
+        folder: str = "rig"  # inside the campaign's
 
     def _file(self, order: Order, kind: str) -> Path:
         return self.lab.folder / self.options.folder / f"{order.sample_id}.{kind}.json"
