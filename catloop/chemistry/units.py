@@ -11,6 +11,7 @@ _DEFINITIONS = (
     "mole_percent = [mole_share]",
     "volume_percent = [volume_share]",
     "sccm = mL / min",
+    "fraction = []",
 )
 _SPELLINGS = {
     r"\b(wt|mass)\.?\s*-?%|%\s*\(?(w/w|wt)\)?": "weight_percent",
@@ -21,8 +22,16 @@ _SPELLINGS = {
     r"(?<=g)[ _-]?\(?cat(alyst)?\b\)?": "",  # gcat is a gram
     r"(?<=[A-Za-zμ)])\s*\^?\(?(-\d)\)?": r"^\1",  # g-1
     r"(?<=[A-Za-z])(\d)\b": r"^\1",  # cm2
-    r"[·⋅•]|(?<=[A-Za-z\d])\.(?=[A-Za-zμ])": " ",
+    r"[·⋅•*]|(?<=[A-Za-z\d])\.(?=[A-Za-zμ])": " ",
+    r"^([^/()]+)/([^/()-]+)$": r"\1/(\2)",  # mmol/g h is per gram and per hour
 }
+# Pint counts angles, cycles and the like as plain numbers too, but they are no shares.
+_SHARES = ("percent", "permille", "ppm", "fraction")
+_PERCENTAGES = ("weight_percent", "mole_percent", "volume_percent")
+_LOOKS_LIKE_UNIT = re.compile(
+    r"%|°|℃|[^\W\d]\s*/\s*\S|[^\W\d]\s?\^?[-−⁻][1-3¹²³]|\bvs\b|^a\.?u\.?$|^arb"
+)
+_FORMULA_OR_COUNT = re.compile(r"[A-Z][A-Za-z]?\d\w*|\d+")
 LONGEST_UNIT = 60  # characters
 
 
@@ -81,17 +90,44 @@ def is_unit(text: str) -> bool:
     return True
 
 
+def looks_like_unit(text: str) -> bool:
+    """Say whether the text is a unit, even an unknown one such as molCO/molNi, and no remark."""
+    if _LOOKS_LIKE_UNIT.search(text):
+        return True
+    return not _FORMULA_OR_COUNT.fullmatch(text) and is_unit(text)
+
+
+def converts(unit: str, wanted: str) -> bool:
+    """Say whether `conversion` would succeed."""
+    try:
+        conversion(unit, wanted)
+    except UnitError:
+        return False
+    return True
+
+
 @lru_cache(maxsize=1024)
 def conversion(unit: str, wanted: str) -> Conversion:
     """Return what turns a value in `unit` into one in `wanted`, or raise UnitError.
 
     Units that are spelled alike need no conversion, even if they are not known. Letter case counts,
-    since mPa is not MPa.
+    since mPa is not MPa. A plain % passes for wt% or mol%, which do not pass for each other.
     """
     if _tidy(unit).replace(" ", "") == _tidy(wanted).replace(" ", ""):
         return Conversion()
     source, target = _parsed(unit), _parsed(wanted)
-    if source.dimensionality != target.dimensionality:
+    names = {str(source), str(target)}
+    if "percent" in names and names.intersection(_PERCENTAGES):
+        return Conversion()
+    is_odd_share = names.intersection(_SHARES) and any(
+        str(parsed) not in _SHARES and "/" not in text
+        for text, parsed in ((unit, source), (wanted, target))
+    )
+    if source.dimensionality != target.dimensionality or is_odd_share:
         raise UnitError(f"{unit} cannot be converted to {wanted}.")
-    zero, one = (_registry().Quantity(value, source).to(target).magnitude for value in (0.0, 1.0))
+    try:
+        zero = _registry().Quantity(0.0, source).to(target).magnitude
+        one = _registry().Quantity(1.0, source).to(target).magnitude
+    except TypeError:  # how Pint refuses to turn a temperature into a difference of two
+        raise UnitError(f"{unit} cannot be converted to {wanted}.") from None
     return Conversion(float(f"{one - zero:.12g}"), float(f"{zero:.12g}"))

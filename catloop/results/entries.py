@@ -3,32 +3,44 @@
 from dataclasses import dataclass, field
 
 from catloop.canonical import Level
+from catloop.errors import Problem
 from catloop.measurement import Measurement
+from catloop.results.plan import ReadingPlan
 from catloop.spaces.candidate import Candidate
 
-FAILED, INFEASIBLE = "failed", "infeasible"  # the first may be tried again, the second never
+FAILED = "failed"  # the candidate may be tried again
+INFEASIBLE = "infeasible"  # the candidate is never proposed again
 
 
 @dataclass(slots=True)
 class Entry:
-    """What one row says about one sample. Inputs that the row leaves blank are absent."""
+    """What one row says about one sample. Inputs that the row leaves blank are absent.
+
+    Amounts are on the space's basis, and conditions and measurements in their declared units.
+    """
 
     row: int
     sample_id: str = ""
-    position: str = ""
+    position: str = ""  # given beside a `sample_id`, or in place of one
     amounts: dict[str, float] = field(default_factory=dict)
     conditions: dict[str, Level] = field(default_factory=dict)
     measurements: list[tuple[int, Measurement]] = field(default_factory=list)  # each with its row
-    failure: str = ""
+    failure: str = ""  # FAILED or INFEASIBLE
     note: str = ""
     known: Candidate | None = None  # a structure, which is named rather than spelled out
+    sheet: str | None = None  # only where the file has several
+    by_position: bool = False  # whether the position is all that identifies the sample
 
     def candidate(self) -> Candidate:
+        """Return the candidate that the row's inputs describe."""
         return self.known or Candidate.of(self.amounts, self.conditions)
 
 
 @dataclass
 class Findings:
+    """All that was read from a file. A row with a problem has no entry, and can be skipped."""
+
     entries: list[Entry] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    plan: ReadingPlan = field(default_factory=ReadingPlan)

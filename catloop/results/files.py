@@ -1,23 +1,33 @@
 """The two things that results arrive as: a file, or a DataFrame."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from catloop.atomistic.formats import format_of
+from catloop.canonical import digest
 from catloop.errors import DataError
+from catloop.results.blocks import BlockPlanner
 from catloop.results.entries import Entry, Findings
-from catloop.results.grid import find_grids, read_grid
-from catloop.results.reader import RowReader, find_table
+from catloop.results.findings import read
+from catloop.results.inference import infer, infer_candidates, open_sheets, plan_of_table
+from catloop.results.layout import layout_of
+from catloop.results.names import Context
 from catloop.results.structures import candidates_of, results_of
+from catloop.results.typed import typed_candidates
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.parameters.structure import StructureChoice
 from catloop.spaces.space import Space
 from catloop.spec import Spec
-from catloop.spec.results import ResultsSpec
-from catloop.tables.sheets import read_bytes
+from catloop.tables.blocks import RowFate, Vocabulary
+from catloop.tables.numbers import TypedNumber
+from catloop.tables.sheet import Sheet
+from catloop.tables.sheets import is_workbook, read_bytes
 from catloop.tables.table import Table
 from catloop.tables.writing import to_csv
 
@@ -27,81 +37,113 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Source:
+    """A file of results or candidates. `content` is what the store keeps of it."""
+
     name: str
     content: bytes
-    frame: Table | None = None
+    frame: Table | None = None  # if it is a DataFrame
     structures: Path | None = None  # if it is a file or folder of them
 
     @classmethod
     def of(cls, given: "DataFrame | str | os.PathLike[str]") -> "Source":
+        """Load a path, or take a DataFrame as it is now."""
         if isinstance(given, str | os.PathLike):
             path = Path(given)
+            name = path.name.encode(errors="replace").decode()  # names need not be valid text
             holds_structures = path.is_dir() or format_of(path)
             content = b"" if path.is_dir() else read_bytes(path)
-            return cls(path.name, content, structures=path if holds_structures else None)
-        frame = given.reset_index() if given.index.name == "sample_id" else given
-        columns = [
-            [
-                "" if gap else str(value).strip()
-                for value, gap in zip(column.tolist(), column.isna(), strict=True)
-            ]
-            for _, column in frame.items()
-        ]
-        header, rows = (
-            [str(name).strip() for name in frame.columns],
-            list(map(list, zip(*columns, strict=True))),
+            return cls(name, content, structures=path if holds_structures else None)
+        table = _table_of(given)
+        content = to_csv([table.header, *(cells for _, cells in table.rows)]).encode(
+            errors="replace"
         )
-        # Rows are numbered as in the CSV file that is kept of the frame.
-        table = Table("the DataFrame", header, list(enumerate(rows, 2)))
-        return cls(table.source, to_csv([header, *rows]).encode(), table)
+        return cls(table.source, content, table)
 
-    def rows(self, spec: Spec, space: Space) -> RowReader:
-        return RowReader(
-            self.frame or find_table(self.content, self.name, spec, space), spec, space
-        )
+    def results(self, spec: Spec, space: Space) -> Findings:
+        """Read the results, to be recorded. Raises DataError unless the file has one meaning."""
+        return self._findings(Context(spec, space))
+
+    def whole_results(self, spec: Spec, space: Space) -> list[Entry]:
+        """Read results that are only looked up, as in a backtest. Any problem raises DataError."""
+        return self._whole(self._findings(Context(spec, space, recorded=False)))
+
+    def candidates(self, spec: Spec, space: Space, *, recorded: bool = False) -> list[Candidate]:
+        """Read every row as a candidate. Unless `recorded`, they may lie outside the space."""
+        if self.structures:
+            return candidates_of(self.structures, spec, self._choice(space))[0]
+        context = Context(spec, space, recorded)
+        if self.frame:
+            plan = plan_of_table(self.frame, context, BlockPlanner.plan_rows)
+        else:
+            plan = infer_candidates(self._sheets(context.vocabulary), self.name, context)
+        entries = self._whole(read(plan, context))
+        return [entry.candidate() for entry in entries]
+
+    def layout(self) -> str:
+        """Hash the sheets and headings, which a lab's next file shares with this one."""
+        if self.structures:
+            return digest("structures")
+        if self.frame:
+            return digest([["", list(filter(None, self.frame.header)), []]])
+        try:
+            return digest([layout_of(sheet) for sheet in self._sheets(Vocabulary())])
+        except DataError:
+            return digest("unreadable")
+
+    def _findings(self, context: Context) -> Findings:
+        if self.structures:
+            return results_of(self.structures, context.spec, self._choice(context.space))
+        if self.frame:
+            plan = plan_of_table(self.frame, context, BlockPlanner.plan_results)
+        else:
+            plan = infer(self._sheets(context.vocabulary), self.name, context)
+        return read(plan, context)
+
+    def _whole(self, findings: Findings) -> list[Entry]:
+        if findings.problems:
+            raise DataError(self.name, findings.problems)
+        return findings.entries
+
+    def _sheets(self, vocabulary: Vocabulary) -> list[Sheet]:
+        if is_workbook(self.content):
+            return self._worksheets
+        return open_sheets(self.content, self.name, vocabulary)
+
+    @cached_property
+    def _worksheets(self) -> list[Sheet]:
+        """A workbook is slow to open, and is the same whatever names are looked for."""
+        return open_sheets(self.content, self.name, Vocabulary())
 
     def _choice(self, space: Space) -> StructureChoice:
         if not space.materials.structure:
             raise DataError(self.name, "is not a table, and the space is not one of structures.")
         return space.materials.structure
 
-    def candidates(self, spec: Spec, space: Space) -> list[Candidate]:
-        if self.structures:
-            return candidates_of(self.structures, spec, self._choice(space))[0]
-        return self.rows(spec, space).candidates()
 
-    def whole_results(self, spec: Spec, space: Space) -> list[Entry]:
-        findings = self.results(spec, space)
-        if findings.problems:
-            raise DataError(self.name, findings.problems)
-        return findings.entries
+def _table_of(frame: "DataFrame") -> Table:
+    """Rows are numbered as in the CSV file that is kept of the frame."""
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    columns = [
+        ["" if is_gap else _cell(value) for value, is_gap in zip(x.tolist(), x.isna(), strict=True)]
+        for _, x in frame.items()
+    ]
+    header = [str(name).strip() for name in frame.columns]
+    rows = list(enumerate(map(list, zip(*columns, strict=True)), 2))
+    return Table("the DataFrame", header, rows, set_aside={1: RowFate.HEADINGS})
 
-    def results(self, spec: Spec, space: Space) -> Findings:
-        if self.structures:
-            return results_of(self.structures, spec, self._choice(space))
-        try:
-            return self.rows(spec, space).results()
-        except DataError:
-            grids = [] if self.frame else find_grids(self.content, self.name, spec.results.sheet)
-            if not grids:
-                raise
-        return read_grid(grids, self.name, spec)
+
+def _cell(value: object) -> str:
+    is_number = not isinstance(value, str | bool) and isinstance(value, float | int | Real)
+    if is_number and math.isfinite(number := float(cast(float, value))):
+        return TypedNumber.of(number, str(value))
+    return str(value).strip()
 
 
 def candidates_in(
     given: "DataFrame | str | os.PathLike[str] | Sequence[str]", spec: Spec, space: Space
 ) -> list[Candidate]:
-    """Read a table, or texts such as "Li-Mg-Zr; temperature = 700"."""
-    if not isinstance(given, list | tuple):
-        return Source.of(cast("DataFrame", given)).candidates(spec, space)
-    if space.schema.has_structures:
-        names = Table("the added rows", ["structure"], list(enumerate(([x] for x in given), 1)))
-        return RowReader(names, spec, space).candidates()
-    own_notation = spec.model_copy(update={"results": ResultsSpec(formula="composition")})
-    candidates = []
-    for number, text in enumerate(given, 1):
-        parts = [part.rpartition("=") for part in text.split(";") if part.strip()]
-        header = [name.strip() or "composition" for name, _, _ in parts]
-        table = Table(f'"{text}"', header, [(number, [value.strip() for _, _, value in parts])])
-        candidates += RowReader(table, own_notation, space).candidates()
-    return candidates
+    """Read the rows that a person adds: a table, or texts such as "Li-Mg-Zr; temperature = 700"."""
+    if isinstance(given, list | tuple):
+        return typed_candidates(given, Context(spec, space))
+    return Source.of(cast("DataFrame", given)).candidates(spec, space, recorded=True)

@@ -1,4 +1,4 @@
-"""Read results laid out like the plate: numbered columns and lettered rows."""
+"""Find results laid out like the plate: numbered columns and lettered rows."""
 
 import re
 from collections.abc import Iterator
@@ -6,88 +6,162 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from catloop.errors import DataError
-from catloop.results.cells import FAILURES, read_result
-from catloop.results.entries import Entry, Findings
-from catloop.spec import Spec
-from catloop.tables.numbers import decimal_mark, to_number
-from catloop.tables.sheets import Row
-from catloop.tables.table import chosen_sheets
+from catloop.results.names import Context
+from catloop.tables.numbers import looks_numeric
+from catloop.tables.sheet import Row, Sheet
+from catloop.tables.table import Table
+from catloop.tables.text import folded, split_unit
 
 GRID_WITHIN = 20_000  # rows
+LISTED = 20  # grids, in a message
+
 _WHOLE = re.compile(r"\d{1,3}(\.0+)?")
+_NEUTRAL = re.compile(
+    r"results?|raw|data|values?|measured|measurements?|read(ing)?s?|plate|batch|cycle|sheet|wells?"
+    r"|rows?|col(umn)?s?|run|for|of|the|channel|week|[a-z]"
+)
+_SIGNAL = re.compile(r"abs(orbance)?|od|nm|fluorescence|luminescence|r[fl]u|signal|\w*absread")
+_DERIVED = re.compile(r"yield|conv|selectiv|rate|activity|tof|ton\b|potential|efficiency|energy")
+_OTHER = re.compile(
+    r"layout|map|vol(ume)?s?|[uµμn]l|mass(es)?|weights?|mg|dilutions?|conc(entration)?s?|stocks?"
+    r"|ids?|blanks?|background|standards?|temp(erature)?s?|ph|loadings?|amounts?|recipes?|plan"
+    r"|pred(icted|ictions?)?|sd|std|errors?|dispensed?|worklist|template|times?|areas?"
+)
 
 
 @dataclass
 class Grid:
     """One value a well. A block with several lines for each letter is that many grids."""
 
-    label: str
+    sheet: Sheet
+    header_row: int
+    labels: list[str]  # its title, its corner and the words beside it
     wells: dict[str, tuple[int, str]] = field(default_factory=dict)  # row in the file, and cell
 
+    def __str__(self) -> str:
+        first_row = min(row for row, _ in self.wells.values())
+        sheet = [f'sheet "{self.sheet.name}"'] if self.sheet.name else []
+        return ", ".join([*sheet, f"row {first_row}", *self.labels[-1:]])
 
-def find_grids(content: bytes, source: str, sheet_name: str | None) -> list[Grid]:
-    sheets = chosen_sheets(content, source, sheet_name)
-    return [grid for sheet in sheets for grid in _grids(list(islice(sheet.rows(), GRID_WITHIN)))]
+
+def grids_of(sheet: Sheet) -> Iterator[Grid]:
+    """Yield the sheet's grids from top to bottom."""
+    rows = sheet.rows[:GRID_WITHIN]
+    for index, (_, cells) in enumerate(rows):
+        if numbers := _column_numbers(cells):
+            yield from _grids_under(sheet, rows, index, numbers)
 
 
 def _column_numbers(cells: list[str]) -> dict[int, int]:
-    """Where 1, 2, 3 and so on stand, if the row holds nothing else after its corner."""
+    """Where 1, 2, 3 and so on stand, if the row holds no other whole numbers after its corner."""
     numbers = {i: int(float(x)) for i, x in enumerate(cells) if i and _WHOLE.fullmatch(x)}
-    counting = list(numbers.values()) == list(range(1, len(numbers) + 1))
-    if len(numbers) < 2 or not counting or re.fullmatch("[A-Za-z]", cells[min(numbers) - 1]):
+    is_counting = list(numbers.values()) == list(range(1, len(numbers) + 1))
+    if len(numbers) < 2 or not is_counting or re.fullmatch("[A-Za-z]", cells[min(numbers) - 1]):
         return {}
     return numbers
 
 
-def _grids(rows: list[Row]) -> Iterator[Grid]:
-    for index, (top, heading) in enumerate(rows):
-        if not (numbers := _column_numbers(heading)):
-            continue
-        title = next(filter(None, rows[index - 1][1])) if index else ""
-        grids: list[Grid] = []
-        letter, line, previous = "", 0, top
-        for row, cells in islice(rows, index + 1, None):
-            cells = cells + [""] * (max(numbers) + 2 - len(cells))
-            label = cells[min(numbers) - 1].upper()
-            if re.fullmatch("[A-Z]", label) and label > letter:
-                letter, line = label, 0
-            elif letter and not label and row == previous + 1 and not _column_numbers(cells):
-                line += 1
-            else:
-                break
-            previous = row
-            if line == len(grids):
-                grids.append(Grid(f"row {row}, {cells[max(numbers) + 1] or title}".rstrip(", ")))
-            grids[line].wells |= {f"{letter}{n}": (row, cells[i]) for i, n in numbers.items()}
-        yield from grids
+def _grids_under(sheet: Sheet, rows: list[Row], index: int, numbers: dict[int, int]) -> list[Grid]:
+    top, heading = rows[index]
+    first, last = min(numbers), max(numbers)
+    above = [cell for cell in rows[index - 1][1] if cell] if index else []
+    title = [] if any(map(looks_numeric, above)) and len(above) > 2 else [" ".join(above)]
+    grids: list[Grid] = []
+    letter = ""
+    line = 0
+    previous = top
+    for row, cells in islice(rows, index + 1, None):
+        cells = cells + [""] * (last + 2 - len(cells))
+        label = cells[first - 1].upper()
+        if re.fullmatch("[A-Z]", label) and label > letter:
+            letter = label
+            line = 0
+        elif letter and not label and row == previous + 1 and not _column_numbers(cells):
+            line += 1
+        else:
+            break
+        previous = row
+        if line == len(grids):
+            labels = [*title, *heading[:first], *cells[: first - 1], cells[last + 1]]
+            grids.append(Grid(sheet, top, list(filter(None, labels))))
+        grids[line].wells |= {f"{letter}{n}": (row, cells[i]) for i, n in numbers.items()}
+    return grids
 
 
-def read_grid(grids: list[Grid], source: str, spec: Spec) -> Findings:
-    mapping, objectives = spec.results, spec.objectives
-    chosen = mapping.read or (1 if len(grids) == 1 else 0)
-    if not 1 <= chosen <= len(grids):
-        listed = "; ".join(f"{number}: {grid.label}" for number, grid in enumerate(grids[:20], 1))
+def chosen_grid(grids: list[Grid], source: str, context: Context) -> Grid:
+    """Return the only grid, or the one that [results] read names."""
+    numbers = context.mapping.read or ((1,) if len(grids) == 1 else ())
+    if len(numbers) != 1 or numbers[0] > len(grids):
+        listed = "; ".join(f"{number}: {grid}" for number, grid in enumerate(grids[:LISTED], 1))
         raise DataError(
             source, f"holds {len(grids)} grids. Choose one with [results] read. {listed}."
         )
-    if not mapping.grid and len(objectives) > 1:
+    return grids[numbers[0] - 1]
+
+
+def grid_table(grid: Grid, source: str, context: Context) -> Table:
+    """Turn a grid into a table of positions and one objective's values, one row a well."""
+    name = context.mapping.grid or _objective_of(grid, source, context)
+    naming = [label for label in grid.labels if _mentions(label, name)]
+    unit = split_unit(naming[-1])[1] if naming else ""
+    rows = [(row, [position, cell]) for position, (row, cell) in grid.wells.items()]
+    sheet = Sheet(grid.sheet.name, grid.sheet.separator, hidden_rows=grid.sheet.hidden_rows)
+    return Table(
+        source, ["position", name], rows, sheet=sheet, header_row=grid.header_row, units=["", unit]
+    )
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", text.casefold())
+
+
+def _mentions(label: str, name: str) -> bool:
+    pattern = r"[\s_-]*".join(map(re.escape, folded(split_unit(name)[0])))
+    return re.search(rf"(?<![^\W_]){pattern}(?![^\W_])", label, re.IGNORECASE) is not None
+
+
+def _objective_of(grid: Grid, source: str, context: Context) -> str:
+    """Return the objective that a grid holds, if nothing speaks against it."""
+    objectives = context.spec.objectives
+    named = [name for name in objectives if any(_mentions(label, name) for label in grid.labels)]
+    possible = named or list(objectives)
+    if len(possible) > 1:
         raise DataError(source, "is a plate-shaped grid. Say which objective with [results] grid.")
-    name, wells = mapping.grid or spec.lead, grids[chosen - 1].wells
-    mark = mapping.decimal or decimal_mark(cell for _, cell in wells.values())
-    findings = Findings()
-    for position, (row, cell) in wells.items():
-        if failure := FAILURES.get(cell.casefold()):
-            findings.entries.append(Entry(row, position=position, failure=failure))
-            continue
-        try:
-            measurement = read_result(
-                cell, name, objectives[name], "", lambda x: to_number(x, mark)
-            )
-        except ValueError as error:
-            findings.problems.append(f"row {row}, well {position}: {error}")
-            continue
-        if measurement:
-            findings.entries.append(
-                Entry(row, position=position, measurements=[(row, measurement)])
-            )
-    return findings
+    name = possible[0]
+    was_chosen = bool(context.mapping.read)
+    if not was_chosen and (doubt := _doubt(grid, source, name, context, is_named=bool(named))):
+        raise DataError(
+            source,
+            f"is a plate-shaped grid, but {doubt}, so it may hold something other than {name}. "
+            f'If it does hold {name}, set [results] grid = "{name}".',
+        )
+    return name
+
+
+def _doubt(grid: Grid, source: str, name: str, context: Context, *, is_named: bool) -> str:
+    """Say what suggests that the grid is a layout, volumes or another quantity."""
+    # A plate reader's signal may be the objective itself, but never a yield or a rate.
+    may_be_signal = not context.spec.objectives[name].unit and not _DERIVED.search(name.casefold())
+    may_be_signal |= any(map(_SIGNAL.fullmatch, _words(name)))
+    own_words = {*_words(name), *_words(context.spec.objectives[name].unit)}
+    for label in grid.labels:
+        for word in set(_words(split_unit(label)[0] if is_named else label)) - own_words:
+            is_harmless = _NEUTRAL.fullmatch(word) or (may_be_signal and _SIGNAL.fullmatch(word))
+            if _OTHER.fullmatch(word) or not (is_harmless or is_named):
+                return f'it is labelled "{label}"'
+    if is_named:
+        return ""
+    for text in (grid.sheet.name, source):
+        for word in set(_words(text)) - own_words:
+            if _OTHER.fullmatch(word) or _DERIVED.match(word):
+                return f'it is called "{text}"'
+    lines = (" ".join(cells) for row, cells in grid.sheet.rows[:100] if row < grid.header_row)
+    for word in (word for line in lines for word in _words(line)):
+        if _SIGNAL.fullmatch(word) and not may_be_signal:
+            return f'the file speaks of "{word}"'
+    values = [cell for _, cell in grid.wells.values() if cell]
+    if len(values) > 3 and len(set(values)) == 1:
+        return "every well has the same value"
+    if len(values) > 4 and set(values) == {str(number + 1) for number in range(len(values))}:
+        return "its values only count the wells"
+    return ""

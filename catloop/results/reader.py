@@ -1,220 +1,114 @@
-"""Read a table of results, one entry a row."""
+"""Read the rows of a file as its plan says, one entry a row. Nothing is guessed here."""
 
 import json
-from functools import partial
+import re
 
-from catloop.atomistic.labels import NAME_COLUMNS
-from catloop.canonical import canonical
-from catloop.errors import DataError, SpecError, shortened, suggestion
-from catloop.results.cells import FAILURES, UNREMARKABLE, WITHDRAWN, read_position, read_result
-from catloop.results.entries import Entry, Findings
-from catloop.results.inputs import SLOT_HEADINGS, BadCell, InputReader, in_column
-from catloop.results.structures import NameReader
-from catloop.spaces.candidate import Candidate
-from catloop.spaces.space import Space
-from catloop.spec import Spec
-from catloop.tables.numbers import looks_numeric
-from catloop.tables.table import MISSING, Table, folded, parse_table, unguarded, without_unit
+from catloop.errors import DataError, Problem
+from catloop.results.cells import BadCell, OutsideSpace, read_position, text_of
+from catloop.results.entries import Entry
+from catloop.results.inputs import InputReader
+from catloop.results.names import SUFFIXES, Context, check_names
+from catloop.results.outcomes import OutcomeReader
+from catloop.results.plan import BlockPlan, Role
+from catloop.tables.numbers import Ambiguity
+from catloop.tables.table import Table
+from catloop.tables.text import unguarded
 
-# Columns that catloop writes into sheets and exports; no input or objective may be named so.
-BOOKKEEPING = ("sample_id", "cycle", "position", "status", "role", "reason", "note", "nearest")
-SUFFIXES = ("_pred", "_std", "_low", "_high", "_qualifier")
-# These keep a row of element symbols, such as Li, Na, K, from being taken for the header.
-_USUAL_HEADINGS = ("name", "catalyst", "formula", "composition", *SLOT_HEADINGS)
-_ALSO_CALLED = {
-    "position": ("well", "well position", "well id"),
-    "note": ("notes", "comment", "comments"),
-}
+__all__ = ["SUFFIXES", "BlockReader", "check_names"]
+
+_AMOUNTS_AND_NAMES = (Role.ELEMENT, Role.SLOT, Role.SLOT_AMOUNT, Role.CONDITION)
+_NUMBERS = (Role.OBJECTIVE, Role.UNCERTAINTY, Role.ELEMENT, Role.SLOT_AMOUNT, Role.CONDITION)
+_NOT_READ = (Role.UNUSED, Role.IGNORED, Role.OWN)
 
 
-def _mapped(spec: Spec) -> list[str]:
-    mapping = spec.results
-    return [*filter(None, [mapping.formula]), *mapping.slots, *mapping.amounts, *mapping.conditions]
+class BlockReader:
+    """Reads one block. A row with anything wrong gives problems in place of an entry."""
 
+    def __init__(self, block: BlockPlan, context: Context) -> None:
+        assert block.table is not None
+        self._block = block
+        self._table: Table = block.table
+        self._context = context
+        self._inputs = InputReader(block, context)
+        self._outcomes = OutcomeReader(block, context)
+        self._sample_id = block.column(Role.SAMPLE_ID)
+        self._position = block.column(Role.POSITION)
+        self._note = block.column(Role.NOTE)
+        self._used = [column for column in block.columns if column.role not in _NOT_READ]
+        self._unheaded = {column.index for column in block.columns if not column.heading}
 
-def check_names(spec: Spec, space: Space) -> None:
-    names = [*space.schema.names, *spec.objectives]
-    taken = {*BOOKKEEPING, *(name + suffix for name in spec.objectives for suffix in SUFFIXES)}
-    for name in names:
-        if name in taken or names.count(name) > 1:
-            raise SpecError(
-                f'"{name}" cannot be an input or objective, since another column has that name. '
-                "Rename it, or list a table's column under [space] ignore."
-            )
-    for name in spec.results.columns:
-        if name not in (*names, *BOOKKEEPING, "structure"):
-            hint = suggestion(name, [*names, *BOOKKEEPING])
-            raise SpecError(f'results.columns: "{name}" is not an input or objective.{hint}')
-    if both := set(spec.results.conditions) & set(names):
-        raise SpecError(f'results.conditions: "{both.pop()}" is already an input or objective.')
-
-
-def find_table(content: bytes, source: str, spec: Spec, space: Space) -> Table:
-    mapping = spec.results
-    names = [
-        "sample_id",
-        *(NAME_COLUMNS if space.schema.has_structures else space.schema.names),
-        *spec.objectives,
-        *_mapped(spec),
-        *mapping.columns.values(),
-    ]
-    return parse_table(content, source, [*names, *_USUAL_HEADINGS], mapping.sheet, mapping.decimal)
-
-
-class RowReader:
-    def __init__(self, table: Table, spec: Spec, space: Space) -> None:
-        self._table, self._spec = table, spec
-        mapping = spec.results
-        unwanted = {folded(name) for name in mapping.ignore}
-        ignored = {c for c, heading in enumerate(table.header) if folded(heading) in unwanted}
-        found = table.match([*mapping.columns.values(), *_mapped(spec)], ignored)
-        # The lab's own sheets come back under catloop's headings, with none of the mapped ones.
-        columns = {name: found[x] for name, x in mapping.columns.items() if x in found}
-        columns |= {name: found[name] for name in _mapped(spec) if name in found}
-        qualifiers = [name + "_qualifier" for name in spec.objectives]
-        wanted = [*space.schema.names, *spec.objectives, *BOOKKEEPING, *qualifiers]
-        columns |= table.match(
-            [x for x in wanted if x not in columns], {*ignored, *columns.values()}
-        )
-        for name, others in _ALSO_CALLED.items():
-            if name not in columns and (
-                alias := table.match(others, {*ignored, *columns.values()})
-            ):
-                columns[name] = next(iter(alias.values()))
-        self._columns = columns
-        self._check_mapping_fits()
-        derived = {name + suffix for name in spec.objectives for suffix in SUFFIXES}
-        taken = {*ignored, *columns.values()}
-        spare = [c for c, x in enumerate(table.header) if x and c not in taken and x not in derived]
-        self._inputs = (
-            NameReader(table, space.materials.structure, columns, spare)
-            if space.materials.structure
-            else InputReader(table, spec, space, columns, spare)
-        )
-        self._unused = [table.header[c] for c in spare if c not in self._inputs.used]
-        self._varying = [name for name in mapping.conditions if name in columns]
-
-    def _check_mapping_fits(self) -> None:
-        mapping, columns = self._spec.results, self._columns
-        for names in ([*mapping.slots, *mapping.amounts], mapping.conditions):
-            missing = [name for name in names if name not in columns]
-            if 0 < len(missing) < len(names):
-                raise DataError(self._table.source, [self._table.lacks(name) for name in missing])
-        for name, objective in self._spec.objectives.items():
-            heading = self._table.header[columns[name]] if name in columns else name
-            unit = heading.removeprefix(without_unit(heading)).strip(" ()[]/")
-            guessed = folded(heading) != folded(name) and name not in mapping.columns
-            if guessed and objective.unit and folded(unit) != folded(objective.unit):
-                raise DataError(
-                    self._table.source,
-                    f'column "{heading}" is not in {objective.unit}, the unit of {name}. If it is '
-                    "the same unit, map the column under [results.columns].",
-                )
-
-    def candidates(self) -> list[Candidate]:
-        """Every row as a candidate, for predictions."""
-        self._inputs.require_all()
-        candidates, problems = [], []
+    def read(self) -> tuple[list[Entry], list[Problem]]:
+        """Return the entries and the problems. Raises DataError if any row is ambiguous."""
+        entries: list[Entry] = []
+        problems: list[Problem] = []
+        is_ambiguous = False
+        outside: dict[str, int] = {}  # each name, and the index of its first problem
         for row, cells in self._table.rows:
-            try:
-                entry = Entry(row)
-                self._inputs.read(entry, cells)
-                candidates.append(entry.candidate())
-            except ValueError as error:
-                problems.append(self._located(row, error))
-        if problems:
-            raise DataError(self._table.source, problems)
-        return candidates
-
-    def results(self) -> Findings:
-        table, objectives = self._table, self._spec.objectives
-        present = [name for name in objectives if name in self._columns]
-        if not present and "status" not in self._columns:
-            raise DataError(table.source, [table.lacks(name) for name in objectives])
-        # An old spreadsheet's own well numbers say nothing about this campaign's plates.
-        by_position = "sample_id" not in self._columns and not self._inputs.used
-        findings, empty, checked = Findings(), [], False
-        for row, cells in table.rows:
-            entry = Entry(
-                row, self._cell(cells, "sample_id"), note=unguarded(self._cell(cells, "note"))
-            )
-            entry.position = read_position(self._cell(cells, "position")) if by_position else ""
-            errors = self._read_outcome(entry, cells, present)
-            is_remark = errors and sum(map(bool, cells)) == 1 and not any(map(looks_numeric, cells))
-            if is_remark or not (entry.measurements or entry.failure or errors):
-                empty.append(row)
-                continue
-            if not (checked or entry.sample_id or entry.position):
-                self._inputs.require_all()
-                checked = True
-            try:
-                self._inputs.read(entry, cells)
-            except ValueError as error:
-                errors.append(error)
-            findings.problems += [self._located(row, error) for error in errors]
+            entry = Entry(row, sheet=self._table.sheet_name)
+            errors = self._damage(row, cells) or self._read_row(entry, cells)
+            for error in errors:
+                column = error.column if isinstance(error, BadCell) else None
+                cause = error.cause if isinstance(error, BadCell) else error
+                is_ambiguous |= isinstance(cause, Ambiguity)
+                if isinstance(cause, OutsideSpace):
+                    outside.setdefault(cause.name, len(problems))
+                problems.append(self._table.problem(error, row, column))
             if not errors:
-                findings.entries.append(entry)
-        findings.notes = self._notes(empty, present, earlier=checked)
-        return findings
+                entries.append(entry)
+        if len(outside) > 1:
+            first = min(outside.values())
+            names = json.dumps(list(outside), ensure_ascii=False)
+            whole = f"{problems[first].cause} The whole list for this file is {names}."
+            problems[first] = problems[first]._replace(cause=whole)
+        if is_ambiguous:
+            raise DataError(self._table.source, problems)
+        return entries, problems
 
-    def _notes(self, empty: list[int], present: list[str], earlier: bool) -> list[str]:
-        listed = {
-            "Rows with no result, left out": list(map(str, empty)),
-            "Columns not used": self._unused,
-            "Objectives with no column": [x for x in self._spec.objectives if x not in present],
-            "Columns read as elements outside the space": self._inputs.outside,
-            "Elements with no column, taken as 0": self._inputs.absent_elements if earlier else [],
-        }
-        return [f"{label}: {shortened(names)}." for label, names in listed.items() if names]
-
-    def _cell(self, cells: list[str], name: str) -> str:
-        return cells[self._columns[name]] if name in self._columns else ""
-
-    def _located(self, row: int, error: ValueError) -> str:
-        where = self._table.at(row, error.column) if isinstance(error, BadCell) else f"row {row}"
-        return f"{where}: {error}"
-
-    def _read_outcome(
-        self, entry: Entry, cells: list[str], objectives: list[str]
-    ) -> list[ValueError]:
-        errors: list[ValueError] = []
-        status = self._cell(cells, "status").casefold()
-        if status in WITHDRAWN:
-            return errors
-        entry.failure = FAILURES.get(status, "")
-        if not entry.failure and status not in UNREMARKABLE:
-            cause = (
-                f'"{status}" is not a status. Write ok, failed (may be tried again) or infeasible.'
-            )
-            errors.append(BadCell(self._columns["status"], cause))
+    def _read_row(self, entry: Entry, cells: list[str]) -> list[ValueError]:
+        entry.sample_id = text_of(cells, self._sample_id)
+        entry.note = unguarded(text_of(cells, self._note))
+        if position := text_of(cells, self._position):
+            # An old spreadsheet's own well numbers say nothing about this campaign's plates.
+            entry.by_position = not entry.sample_id and not self._inputs.are_given(cells)
+            if entry.sample_id or entry.by_position:
+                entry.position = read_position(position)
+        errors = self._outcomes.read(entry, cells)
         try:
-            conditions = self._measured_under(cells)
+            self._inputs.read(entry, cells)
         except ValueError as error:
-            return [*errors, error]
-        for name in objectives:
-            column = self._columns[name]
-            cell = cells[column] or self._cell(cells, name + "_qualifier")
-            entry.failure = FAILURES.get(cell.casefold(), entry.failure)
-            if entry.failure:  # whatever stands beside "failed", often a 0, is no result
-                entry.measurements.clear()
-                break
-            to_number = partial(self._table.number, column=column)
-            try:
-                measurement = read_result(
-                    cell, name, self._spec.objectives[name], conditions, to_number
-                )
-                entry.measurements += [(entry.row, measurement)] if measurement else []
-            except ValueError as error:
-                errors.append(BadCell(column, error))
+            errors.append(error)
         return errors
 
-    def _measured_under(self, cells: list[str]) -> str:
-        values: dict[str, object] = {}
-        for name in self._varying:
-            column = self._columns[name]
-            cell = cells[column]
-            if looks_numeric(cell):
-                values[name] = canonical(in_column(column, self._table.number, cell, column))
-            elif cell.casefold() not in MISSING:
-                values[name] = cell.casefold()
-        return json.dumps(values, sort_keys=True) if values else ""
+    def _damage(self, row: int, cells: list[str]) -> list[ValueError]:
+        """Find what keeps a row's cells from being what their columns say."""
+        table, sheet = self._table, self._table.sheet
+        if row in table.faults:
+            return [ValueError(table.faults[row])]
+        if sheet.merged_down or sheet.merged_across:
+            for column in self._used:
+                place = (row, column.index)
+                if place in sheet.merged_down and column.role == Role.OBJECTIVE:
+                    return [BadCell(column.index, "is merged with the result of the row above.")]
+                if place in sheet.merged_across and column.role in _AMOUNTS_AND_NAMES:
+                    return [BadCell(column.index, "is merged with the cell on its left.")]
+        if sheet.separator == "," and (self._unheaded or row in table.spare_separators):
+            return self._split_numbers(row, cells)
+        return []
+
+    def _split_numbers(self, row: int, cells: list[str]) -> list[ValueError]:
+        """12,5 typed into a line of a CSV file pushes the cells after it one column on."""
+        table = self._table
+        is_longer = row in table.spare_separators
+        is_odd_one = is_longer and len(table.spare_separators) < len(table.rows)
+        for column in self._used if table.decimal != "." else ():
+            pair = ",".join(cells[column.index : column.index + 2])
+            is_suspect = is_odd_one or (is_longer and column.role == Role.OBJECTIVE)
+            is_suspect |= column.index + 1 in self._unheaded
+            if is_suspect and column.role in _NUMBERS and re.fullmatch(r"[<>]?-?\d+,\d+", pair):
+                cause = (
+                    f'"{pair}" could be one number with a decimal comma, or two cells. Write '
+                    f'{pair.replace(",", ".")} for the first, or set [results] decimal = "." for '
+                    "the second."
+                )
+                return [BadCell(column.index, Ambiguity(cause))]
+        return []

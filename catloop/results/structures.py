@@ -1,50 +1,25 @@
-"""Candidates and results of a space of structures: by name in a table, or in a structure file."""
+"""Candidates and results of a space of structures, from a structure file."""
 
 import math
-from collections.abc import Collection
 from pathlib import Path
 
 from catloop.atomistic.files import read_structures
-from catloop.atomistic.labels import NAME_COLUMNS, label, without_suffix
-from catloop.errors import DataError, shortened
+from catloop.atomistic.labels import label
+from catloop.errors import DataError, Problem, shortened
 from catloop.measurement import Measurement
 from catloop.results.entries import Entry, Findings
-from catloop.results.inputs import in_column
+from catloop.results.plan import BlockPlan, ReadingPlan, SheetPlan
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.parameters.structure import StructureChoice
 from catloop.spec import Spec
 from catloop.spec.structures import Adsorption
-from catloop.tables.table import Table, unguarded
-
-
-class NameReader:
-    """Takes the place of `InputReader`. A row names its structure, or its sample."""
-
-    def __init__(
-        self, table: Table, choice: StructureChoice, columns: dict[str, int], spare: Collection[int]
-    ) -> None:
-        self._table, self._choice = table, choice
-        taken = set(range(len(table.header))) - set(spare)
-        self._column = columns.get(
-            "structure", next(iter(table.match(NAME_COLUMNS, taken).values()), None)
-        )
-        self.used = set() if self._column is None else {self._column}
-        self.outside: list[str] = []
-        self.absent_elements: list[str] = []
-
-    def require_all(self) -> None:
-        if self._column is None:
-            raise DataError(self._table.source, self._table.lacks("structure"))
-
-    def read(self, entry: Entry, cells: list[str]) -> None:
-        if self._column is not None and not (entry.sample_id or entry.position):
-            name = unguarded(cells[self._column])
-            entry.known = in_column(self._column, self._choice.named, name, without_suffix(name))
+from catloop.tables.blocks import RowFate
 
 
 def candidates_of(
     path: Path, spec: Spec, choice: StructureChoice
 ) -> tuple[list[Candidate], list[dict[str, object]]]:
+    """Return each structure of a file or folder as a candidate, and the labels of each."""
     collection = read_structures(path).whole()
     candidates = list(map(choice.check, collection.structures))
     if isinstance(spec.space, Adsorption) and (
@@ -55,23 +30,22 @@ def candidates_of(
 
 
 def results_of(path: Path, spec: Spec, choice: StructureChoice) -> Findings:
-    """A row's number is its structure's place in the file."""
-    findings, unlabelled = Findings(), []
-    for row, (candidate, labels) in enumerate(
-        zip(*candidates_of(path, spec, choice), strict=True), 1
-    ):
-        entry = Entry(row, known=candidate)
-        for name, objective in spec.objectives.items():
-            try:
-                value = label(labels, spec.results.columns.get(name, name))
-                if not math.isnan(value):
-                    if not objective.range[0] <= value <= objective.range[1]:
-                        raise ValueError(f"{name} is {value:g}, which is outside its range.")
-                    entry.measurements.append((row, Measurement(name, value)))
-            except ValueError as error:
-                findings.problems.append(f"row {row} ({candidate}): {error}")
-        findings.entries += [entry] if entry.measurements else []
-        unlabelled += [] if entry.measurements else [str(candidate)]
+    """Read the objectives from the structures' labels. A row is a structure's place in the file."""
+    findings = Findings()
+    rows: dict[RowFate, list[int]] = {}
+    unlabelled = []
+    candidates, labels_of_each = candidates_of(path, spec, choice)
+    for row, (candidate, labels) in enumerate(zip(candidates, labels_of_each, strict=True), 1):
+        fate = RowFate.READ
+        try:
+            if measurements := [(row, each) for each in _measurements(labels, spec)]:
+                findings.entries.append(Entry(row, known=candidate, measurements=measurements))
+            else:
+                fate = RowFate.NO_RESULT
+                unlabelled.append(str(candidate))
+        except ValueError as error:
+            findings.problems.append(Problem(f"{candidate}: {error}", row))
+        rows.setdefault(fate, []).append(row)
     if not (findings.entries or findings.problems):
         raise DataError(
             path.name,
@@ -80,4 +54,17 @@ def results_of(path: Path, spec: Spec, choice: StructureChoice) -> Findings:
         )
     if unlabelled:
         findings.notes.append(f"Structures with no result, left out: {shortened(unlabelled)}.")
+    findings.plan = ReadingPlan([SheetPlan("", [BlockPlan("Structures, one a row", rows)])])
     return findings
+
+
+def _measurements(labels: dict[str, object], spec: Spec) -> list[Measurement]:
+    measurements = []
+    for name, objective in spec.objectives.items():
+        value = label(labels, spec.results.columns.get(name, name))
+        if math.isnan(value):
+            continue
+        if not objective.range[0] <= value <= objective.range[1]:
+            raise ValueError(f"{name} is {value:g}, which is outside its range.")
+        measurements.append(Measurement(name, value))
+    return measurements

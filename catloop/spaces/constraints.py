@@ -27,6 +27,11 @@ class ConstrainedMaterials(Materials):
         self.schema = unconstrained.schema
         self.largest_total = unconstrained.largest_total
         self.is_counted = unconstrained.size <= COUNTED_UP_TO
+        self.labels = unconstrained.labels
+        self.left_out = unconstrained.left_out
+
+    def labels_of(self, candidate: Candidate) -> list[str]:
+        return self._unconstrained.labels_of(candidate)
 
     def _allows(self, amounts: Floats) -> Bools:
         """Test amounts of shape (rows, components) against every constraint."""

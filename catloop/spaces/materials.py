@@ -23,6 +23,7 @@ class Materials(ABC):
     largest_total: float  # of one material's amounts
     is_counted = True  # False if `size` is an estimate
     left_out: Sequence[str] = ()  # what its files hold that could not be used, and why
+    labels: Sequence[str] = ()  # a table's columns that are shown and never modelled
     structure: StructureChoice | None = None  # where the materials are structures
 
     @property
@@ -36,6 +37,10 @@ class Materials(ABC):
 
     @abstractmethod
     def __contains__(self, candidate: Candidate) -> bool: ...
+
+    def labels_of(self, candidate: Candidate) -> list[str]:
+        """Return the candidate's text under each of `labels`, blank if it is not in the table."""
+        return []
 
     @property
     def scanned(self) -> int:

@@ -98,7 +98,16 @@ class TableSettings(_OfCompositions):
     file: str
     elements: tuple[str, ...] = Field((), max_length=MAX_COMPONENTS)
     ignore: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()  # columns that are shown and never modelled
+    names: tuple[str, ...] = ()  # inputs that are names, though they look like numbers or IDs
     basis: SpaceBasis | None = None
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+
+    @model_validator(mode="after")
+    def _one_meaning_a_column(self) -> Self:
+        refuse_repeats([*self.elements, *self.ignore, *self.labels, *self.names])
+        return self
 
 
 SpaceSpec = Annotated[

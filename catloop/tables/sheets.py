@@ -1,35 +1,27 @@
-"""Turn a CSV, TSV or Excel file into grids of text cells."""
+"""Open a file as sheets, whether it is a workbook or text with any usual separator."""
 
 import csv
 import io
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from catloop.errors import DataError
+from catloop.tables.sheet import MAX_BYTES, Sheet, visible
 
-MAX_BYTES = 200_000_000
-MAX_ROWS = 1_000_000
-MAX_COLUMNS = 2_000
-MAX_CELLS = 50_000_000
 SEPARATORS = ",;\t|"
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+SAMPLED_LINES = 1_000  # which decide the separator
+
+_ZIP_START = b"PK\x03\x04"
+_XLS_START = b"\xd0\xcf\x11\xe0"
 _END = "\uffffend"
-
-Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its stripped cells
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """One way to see a file: a worksheet, or its text split at one separator."""
-
-    rows: Callable[[], Iterator[Row]]
-    name: str = ""
-    separator: str = ""
 
 
 def read_bytes(path: Path) -> bytes:
+    """Return a file's content, or raise DataError."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise DataError(path.name, f"is larger than the limit of {MAX_BYTES // 10**6} MB.")
@@ -39,95 +31,87 @@ def read_bytes(path: Path) -> bytes:
 
 
 def is_workbook(content: bytes) -> bool:
-    return content.startswith(b"PK\x03\x04")
+    """Say whether the content begins as an .xlsx, .ods or .xls file does."""
+    return content.startswith((_ZIP_START, _XLS_START))
 
 
-def sheets_of(content: bytes, source: str) -> list[Sheet]:
+def sheets_of(content: bytes, source: str, fit: Callable[[Sheet], Any]) -> list[Sheet]:
+    """Return the sheets that hold anything. Text is one, split where its `fit` is highest."""
     if is_workbook(content):
-        return _worksheets(content, source)
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise DataError(source, "is an old or encrypted Excel file. Save it as .xlsx or CSV.")
-    text = decoded(content)
-    return [_split(text, separator, source) for separator in SEPARATORS]
+        sheets = _worksheets(content, source)
+    else:
+        sheets = [_text_sheet(visible(decoded(content)), source, fit)]
+    return [sheet for sheet in sheets if sheet.rows]
 
 
 def decoded(content: bytes) -> str:
+    """Turn bytes into text, in whichever encoding they have."""
     from bs4 import UnicodeDammit
 
     return UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or ""
 
 
-def _split(text: str, separator: str, source: str) -> Sheet:
-    def lines() -> Iterator[list[str]]:
-        # An open quotation mark silently swallows all later rows, and this last line with them.
-        stream = io.StringIO(f"{text}\n{_END}", newline="")
-        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
-        try:
-            for number, cells in enumerate(reader, 1):
-                if cells == [_END]:
-                    return
-                if cells and cells[-1].endswith(_END):
-                    raise DataError(source, f"row {number}: a quotation mark is never closed.")
-                yield cells
-        except csv.Error as error:
-            raise DataError(source, f"row {reader.line_num}: {error}.") from None
+def looks_cut_off(content: bytes) -> bool:
+    """Say whether this is a workbook with no index at its end, or text with an open last line."""
+    if content.startswith(_ZIP_START):
+        return not zipfile.is_zipfile(io.BytesIO(content))
+    if content.startswith(_XLS_START):
+        return len(content) % 512 != 0  # such files are made of whole sectors
+    return not content.rstrip(b"\x00").endswith((b"\n", b"\r"))
 
-    return Sheet(lambda: _filled(lines(), source), separator=separator)
+
+def _text_sheet(text: str, source: str, fit: Callable[[Sheet], Any]) -> Sheet:
+    samples = [Sheet(separator=separator) for separator in SEPARATORS]
+    for sample in samples:
+        with suppress(ValueError):  # a wrong separator can make a good file unreadable
+            _split(text, sample, SAMPLED_LINES)
+    sheet = Sheet(separator=max(samples, key=fit).separator)
+    sheet.ends_mid_line = not text.endswith(("\n", "\r"))
+    try:
+        _split(text, sheet)
+    except ValueError as error:
+        raise DataError(source, f"{error}.") from None
+    return sheet
+
+
+def _split(text: str, sheet: Sheet, most_lines: int | None = None) -> None:
+    # An open quotation mark silently swallows all later rows, and this last line with them.
+    stream = io.StringIO(f"{text}\n{_END}", newline="")
+    reader = csv.reader(stream, delimiter=sheet.separator, skipinitialspace=True)
+    try:
+        for number, cells in enumerate(reader, 1):
+            if cells == [_END] or number == most_lines:
+                return
+            if cells and cells[-1].endswith(_END):
+                raise ValueError(f"row {number}: a quotation mark is never closed")
+            sheet.add_row(number, [cell.strip() for cell in cells])
+    except csv.Error as error:
+        raise ValueError(f"row {reader.line_num}: {error}") from None
 
 
 def _worksheets(content: bytes, source: str) -> list[Sheet]:
-    import openpyxl
-
-    damaged = "is not a readable .xlsx workbook ({})."
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > 2 * MAX_BYTES:
-                raise ValueError(f"it unpacks to over {2 * MAX_BYTES // 10**6} MB")
-        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-    except Exception as error:  # openpyxl raises whatever its parsers do
-        raise DataError(source, damaged.format(error)) from None
-
-    def sheet(worksheet: Any) -> Sheet:
-        def rows() -> Iterator[Row]:
-            worksheet.reset_dimensions()  # some programs write a size that cuts rows off
-            try:
-                yield from _filled(([_shown(c) for c in row] for row in worksheet.rows), source)
-            except (SyntaxError, zipfile.BadZipFile) as error:
-                raise DataError(source, damaged.format(error)) from None
-
-        return Sheet(rows, name=worksheet.title)
-
-    return [sheet(each) for each in book.worksheets if each.sheet_state == "visible"]
+        return _reader_of(content)(content)
+    except Exception as error:  # the libraries raise whatever their parsers do
+        raise DataError(
+            source, f"is not a readable workbook ({error}). Is it damaged, or has it a password?"
+        ) from None
 
 
-def _shown(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return str(value)
-    # A cell that shows 18.6% holds 0.186, while a quoted or escaped % is only a label.
-    shown_as = cell.number_format or ""
-    if "%" in shown_as and '%"' not in shown_as and "\\%" not in shown_as:
-        return f"{value * 100:.15g}%"
-    return f"{value:.15g}"
+def _reader_of(content: bytes) -> Callable[[bytes], list[Sheet]]:
+    """Each reader is imported only when it is needed, so that commands start quickly."""
+    if content.startswith(_XLS_START):
+        from catloop.tables.xls import read_xls
 
+        return read_xls
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > 2 * MAX_BYTES:
+            raise ValueError(f"it unpacks to over {2 * MAX_BYTES // 10**6} MB")
+        is_open_document = "content.xml" in archive.namelist()
+    if is_open_document:
+        from catloop.tables.ods import read_ods
 
-def _filled(rows: Iterable[list[str]], source: str) -> Iterator[Row]:
-    count = 0
-    for number, cells in enumerate(rows, 1):
-        cells = [cell.strip() for cell in cells]
-        count += len(cells)
-        if not any(cells):
-            continue
-        if number > MAX_ROWS or count > MAX_CELLS or any(cells[MAX_COLUMNS:]):
-            limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells"
-            raise DataError(source, f"row {number}: the table is past the limit of {limits}.")
-        yield number, cells
+        return read_ods
+    from catloop.tables.xlsx import read_xlsx
 
-
-def looks_cut_off(content: bytes) -> bool:
-    """A workbook with no index at its end, or text whose last line is not ended."""
-    if is_workbook(content):
-        return not zipfile.is_zipfile(io.BytesIO(content))
-    return not content.rstrip(b"\x00").endswith((b"\n", b"\r"))
+    return read_xlsx

@@ -27,11 +27,11 @@ def composition(make, tmp_path, space, text, **mapping):
         (
             SLOTS,
             "M1,a,M2,b,y\nLi,0.2,Cd,0.1,1\n",
-            {"slots": ["M1", "M2"], "amounts": ["a", "b"]},
+            {"slots": ["M1", "M2"], "amounts": ["a", "b"], "allow": ["Cd"]},
             {"Li": 0.2, "Cd": 0.1},
         ),
         (SLOTS, "Mg,y\n1,1\n", {"basis": "wt%"}, {"Mg": 1000 / 24.305 / 99}),
-        (SLOTS, "Li,Cd,y\n0.3,0.2,1\n", {}, {"Li": 0.3, "Cd": 0.2}),
+        (SLOTS, "Li,Cd,y\n0.3,0.2,1\n", {"allow": ["Cd"]}, {"Li": 0.3, "Cd": 0.2}),
         (OXIDES, "oxide,y\nCu0.17Ce0.33Zr0.5,1\n", {}, SHARES),
         (OXIDES, "oxide,y\nCu₁₇Ce₃₃Zr₅₀O2,1\n", {"leave_out": ["O"]}, SHARES),
         (OXIDES, "oxide,y\nCu2(CeO2)2,1\n", {"leave_out": ["O"]}, {"Cu": 0.5, "Ce": 0.5}),
@@ -62,7 +62,7 @@ def test_notations_and_bases(make, tmp_path, space, text, mapping, expected):
         ),
         (SLOTS, "name,y\nLi/BaO,1\n", {"formula": "name"}, "names a support"),
         (SLOTS, "M1,M2,y\nLi,NA,1\n", {}, "could be sodium or nothing"),
-        (SLOTS, "M1,load,y\nLi,0.2,1\n", {}, '"load" could hold amounts of the elements in M1'),
+        (SLOTS, "M1,load,y\nLi,0.2,1\n", {}, '"load" could hold amounts of the elements in "M1"'),
         (SLOTS, "M1,load,y\nLi,1,5\nLi,2,6\nLi,3,7\n", {}, '"load" could hold amounts'),
         (SLOTS, "Li,y\n0.2,leak\n", {}, 'went wrong, write "failed"'),
         (SLOTS, "Li,Mg,y\n0.5,0.5,1\n", {"basis": "mole fraction"}, "do not say how many mmol"),
@@ -79,10 +79,3 @@ def test_run_numbers_beside_slots_are_no_amounts(make, tmp_path, heading, gap):
     (tmp_path / "log.csv").write_text(f"{heading},Metal 1,Metal 2,y\n{lines}")
     campaign.ingest(tmp_path / "log.csv")
     assert campaign.samples()[["Li", "Mg"]].values.tolist() == [[0.371, 0.371]] * 12
-
-
-def test_another_unit_in_a_heading_is_refused(make, tmp_path):
-    campaign = make(objectives={"y": {"goal": "min", "unit": "V"}})
-    with pytest.raises(DataError, match=r'"y \(mV\)" is not in V'):
-        campaign.ingest(text_file(tmp_path, "Ni,y (mV)\n1,350\n"))
-    assert campaign.ingest(text_file(tmp_path, "Ni,Y [V]\n1,0.35 V\n")).earlier == 1

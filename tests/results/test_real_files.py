@@ -46,10 +46,10 @@ def test_plate_readers(plate, tmp_path, name, mapping, expected):
     [
         ("plate_reader/envision_A450.csv", "holds 4 grids"),
         ("plate_reader/gen5_stdcurve.txt", "holds 5 grids.*Blank 630nmAbsRead"),
-        ("plate_reader/softmax_endpoint.txt", "has 6 cells but the header has 5"),
-        ("gc/inficon_fusion_export.csv", 'could each be "Co"'),
+        ("plate_reader/softmax_endpoint.txt", 'no column "y"'),
+        ("gc/inficon_fusion_export.csv", 'no column "y"'),
         ("hplc/agilent_sequence_report.csv", 'no column "y"'),
-        ("hplc/agilent_sequence_report.xlsx", "could each be the table"),
+        ("hplc/agilent_sequence_report.xlsx", 'no column "y"'),
         ("liquid_handler/echo_picklist.csv", 'no column "y"'),
         ("liquid_handler/echo_partial_transfer_report.csv", 'no column "y"'),
     ],
@@ -68,12 +68,13 @@ def test_each_catalyst_counts_with_its_best_of_216_conditions(make):
         space={
             "kind": "mixtures",
             "elements": ["Mn", "Na", "W"],
-            "conditions": {"Support": ["SiO2"]},
+            "conditions": {"Support": sorted(set(frame["Support "].dropna()))},
         },
         results={
             "slots": ["M1", "M2", "M3"],
             "amounts": ["M1_mol%", "M2_mol%", "M3_mol%"],
             "basis": "mol%",
+            "allow": sorted(set(frame[["M1", "M2", "M3"]].stack().dropna())),
             "conditions": ["Temp", "Total_flow", "Ar_flow", "CH4/O2"],
         },
     )

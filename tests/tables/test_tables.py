@@ -6,14 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catloop.errors import DataError
-from catloop.tables import sheets
+from catloop.tables import sheet
+from catloop.tables.blocks import Vocabulary
 from catloop.tables.numbers import to_number
 from catloop.tables.table import parse_table
 from catloop.tables.writing import to_csv, write_once
 
 
 def read(content):
-    table = parse_table(content, "file", ["method", "y"])
+    table = parse_table(content, "file", Vocabulary.of(["method", "y"]))
     columns = table.require(["method", "y"])
     return [
         (cells[columns["method"]], table.number(cells[columns["y"]], columns["y"]))
@@ -48,7 +49,7 @@ def test_files_as_people_save_them(text, encoding):
 def test_the_right_worksheet_is_found_and_rivals_are_refused():
     data = [["method", "y"], ["wet", 2.5]]
     assert read(workbook(Notes=[["hello", "there"]], Data=[["Title"], [], *data])) == [("wet", 2.5)]
-    with pytest.raises(DataError, match='sheets "May" and "June"'):
+    with pytest.raises(DataError, match='"May" from row 1 and sheet "June"'):
         read(workbook(May=data, June=data))
 
 
@@ -58,7 +59,9 @@ def test_a_cell_shown_as_a_percentage_is_read_as_shown():
     book.active.append([0.186, 18.6])
     book.active["A2"].number_format, book.active["B2"].number_format = "0.0%", '0.0"%"'
     book.save(content)
-    assert parse_table(content.getvalue(), "file", ["y"]).rows == [(2, ["18.6%", "18.6"])]
+    assert parse_table(content.getvalue(), "file", Vocabulary.of(["y"])).rows == [
+        (2, ["18.6%", "18.6"])
+    ]
 
 
 @pytest.mark.parametrize(
@@ -68,8 +71,8 @@ def test_a_cell_shown_as_a_percentage_is_read_as_shown():
         (b"method,y\nwet,1,5\n", "row 2: has 3 cells but the header has 2"),
         (b"method,y,y\nwet,1,2\n", "could each be"),
         (b"", "holds no table"),
-        (b"\xd0\xcf\x11\xe0 old", "Save it as .xlsx"),
-        (workbook(Data=[["method", "y"]])[:900], "not a readable .xlsx"),
+        (b"\xd0\xcf\x11\xe0 old", "not a readable workbook"),
+        (workbook(Data=[["method", "y"]])[:900], "not a readable workbook"),
         (b'method,y\n"wet,1\ndry,2\n', "row 2: a quotation mark is never closed"),
     ],
     ids=range(7),
@@ -80,7 +83,7 @@ def test_refusals_name_their_cause(content, cause):
 
 
 def test_a_table_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_ROWS", 200)
+    monkeypatch.setattr(sheet, "MAX_ROWS", 200)
     with pytest.raises(DataError, match="row 201: the table is past the limit"):
         read(b"method,y\n" + b"wet,1\n" * 300)
 
@@ -88,8 +91,8 @@ def test_a_table_past_the_limit_is_refused(monkeypatch):
 @given(st.floats(-1e12, 1e12))
 def test_numbers_survive_either_convention(number):
     grouped = f"{number:,.4f}"
-    assert to_number(repr(number), ".") == number
-    assert to_number(grouped.translate(str.maketrans(",.", ".,")), ",") == float(
+    assert to_number(repr(number)) == number
+    assert to_number(grouped.translate(str.maketrans(",.", ".,"))) == float(
         grouped.replace(",", "")
     )
 
@@ -97,7 +100,7 @@ def test_numbers_survive_either_convention(number):
 @given(st.binary(max_size=200))
 def test_any_bytes_give_a_table_or_a_data_error(content):
     try:
-        table = parse_table(content, "file", ["y"])
+        table = parse_table(content, "file", Vocabulary.of(["y"]))
     except DataError as error:
         assert str(error).startswith("file: ")
     else:

@@ -7,6 +7,7 @@ from catloop.agents.afe.options import AFEOptions
 from catloop.agents.model import Arrays, Model, Posterior
 from catloop.arrays import Floats
 from catloop.chemistry.elements import PropertyTable, load_properties
+from catloop.errors import SpecError
 from catloop.points import Points, Schema
 
 
@@ -22,6 +23,12 @@ class AFEModel(Model):
         return load_properties(name if name in ("builtin", "xenonpy") else self.folder / name)
 
     def check(self, schema: Schema) -> None:
+        if self.options.table not in ("builtin", "xenonpy") and not schema.components:
+            raise SpecError(
+                f"agent.afe.table: {self.options.table} would not be used, since it describes the "
+                "components of a composition, and this space has none. For a column of names, put "
+                "their descriptors into the space's table as columns of numbers."
+            )
         if self.options.table != "xenonpy":  # too slow to import for every command
             self._table.rows(schema.components)
 

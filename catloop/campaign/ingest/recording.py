@@ -68,8 +68,8 @@ def ingest(
     return plan.report()
 
 
-def _row_number(problem: str) -> int:
-    found = re.match(r"row (\d+)", problem)
+def _row_number(problem: object) -> int:
+    found = re.match(r"row (\d+)", str(problem))
     return int(found[1]) if found else 0
 
 

@@ -60,5 +60,6 @@ def build_space(spec: Spec, folder: Path, banned: Collection[str] = ()) -> Space
     conditions = [
         CONDITION_KINDS[type(settings)].declared(name, settings)
         for name, settings in given.conditions.items()
+        if given.kind != "table" or name not in materials.schema.conditions  # a column's settings
     ]
     return Space(materials, conditions)

@@ -1,94 +1,140 @@
 """A space that lists its candidates in a table, one a row."""
 
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from catloop.arrays import Floats
-from catloop.canonical import canonical
+from catloop.arrays import Floats, Ints
 from catloop.errors import DataError
 from catloop.points import Points, Schema
+from catloop.spaces.candidate import Candidate
+from catloop.spaces.kinds.table_columns import ColumnReader
 from catloop.spaces.materials import ListedMaterials
-from catloop.spaces.parameters.categorical import Categorical
 from catloop.spaces.parameters.composition import Composition
-from catloop.spaces.parameters.numeric import Numeric
-from catloop.spaces.parameters.parameter import Condition
 from catloop.spec import Spec
-from catloop.spec.conditions import MOST_NAMES
 from catloop.spec.space import TableSettings
+from catloop.tables.blocks import RowFate, Vocabulary
 from catloop.tables.numbers import looks_numeric
-from catloop.tables.table import MISSING, Table, read_table, unguarded
+from catloop.tables.sheets import read_bytes
+from catloop.tables.table import Table, parse_table
+from catloop.tables.text import folded, unguarded
+
+_REMARKS = re.compile(r"remarks?|notes?|comments?|description|doi|url|link|date|operator")
+_IDENTIFIER = re.compile(
+    r"(sample|run|exp(eriment)?|entry|row|candidate|cat(alyst)?|material|alloy|compound|mof)?\.?"
+    r"(id|no|nr|number|code|label|#)\.?|run|entry|row|index|idx|sample|experiment|unnamed:\d+"
+)
 
 
-def table_materials(spec: Spec, folder: Path, banned: frozenset[str]) -> ListedMaterials:
+class TableMaterials(ListedMaterials):
+    """The distinct rows of a table, with the text of their labels."""
+
+    def __init__(self, points: Points, labels: dict[str, list[str]], left_out: list[str]) -> None:
+        super().__init__(points)
+        self._label_cells = labels
+        self.labels = tuple(labels)
+        self.left_out = left_out
+
+    @cached_property
+    def _row_of(self) -> dict[Candidate, int]:
+        return {candidate: row for row, candidate in enumerate(self._points.candidates())}
+
+    def labels_of(self, candidate: Candidate) -> list[str]:
+        if not self.labels:
+            return []
+        own = {x: value for x, value in candidate.conditions.items() if x in self.schema.conditions}
+        row = self._row_of.get(replace(candidate, conditions=own))
+        return ["" if row is None else cells[row] for cells in self._label_cells.values()]
+
+
+def table_materials(spec: Spec, folder: Path, banned: frozenset[str]) -> TableMaterials:
     """Read the table. Objective columns are never read, so a replay may keep its answers there."""
-    given = spec.space
-    assert isinstance(given, TableSettings)
-    table = read_table(folder / given.file, [*given.elements, *given.ignore, *spec.objectives])
-    if not table.rows:
-        raise DataError(table.source, "has no rows.")
-    named = table.require([*given.elements, *given.ignore])
-    taken = {*named.values(), *table.match(spec.objectives, named.values()).values()}
+    settings = spec.space
+    assert isinstance(settings, TableSettings)
+    table = _open(folder / settings.file, settings, spec)
+    named = table.require([*settings.elements, *settings.ignore, *settings.labels, *settings.names])
+    objectives = table.match(spec.objectives, named.values())
+    declared = table.match(settings.conditions, [*named.values(), *objectives.values()])
+    stated_inputs = {*(named[name] for name in settings.names), *declared.values()}
+    taken = {*named.values(), *objectives.values()} - stated_inputs
     inputs = [c for c, heading in enumerate(table.header) if heading and c not in taken]
-    table.match([table.header[c] for c in inputs])  # refuses a heading that stands twice
-    if not inputs and not given.elements:
+    table.match([table.header[column] for column in inputs])  # refuses a heading that stands twice
+    elements = [named[name] for name in settings.elements]
+    found_labels = _labels_among(table, set(inputs) - stated_inputs, [*inputs, *elements])
+    inputs = [column for column in inputs if column not in found_labels]
+    if not inputs and not elements:
         raise DataError(table.source, "has no input columns.")
 
-    problems: list[str] = []
-    columns = [_amounts(table, named[name], problems) for name in given.elements]
-    conditions: dict[str, Condition] = {}
-    for column in inputs:
-        conditions[table.header[column]], codes = _condition(table, column, problems)
-        columns.append(codes)
-    if problems:
-        raise DataError(table.source, problems)
+    reader = ColumnReader(replace(table, number_columns={*inputs, *elements}), settings)
+    amounts, basis = reader.amounts(dict(zip(settings.elements, elements, strict=True)))
+    name_of = {column: name for name, column in declared.items()}
+    read = [reader.condition(column, name_of.get(column)) for column in inputs]
+    if reader.problems:
+        raise DataError(table.source, reader.problems)
 
-    schema = Schema(Composition(given.elements, given.basis, banned), conditions)
-    rows = np.column_stack(columns)
-    split = len(given.elements)
-    rows = rows[~np.delete(rows[:, :split], schema.composition.allowed_columns, axis=1).any(axis=1)]
-    rows = rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]
-    return ListedMaterials(Points(schema, rows[:, :split], rows[:, split:]))
-
-
-def _numbers(table: Table, column: int, problems: list[str], blank: float | None) -> Floats:
-    values = np.zeros(len(table.rows))
-    for i, (row, cells) in enumerate(table.rows):
-        try:
-            if cells[column].casefold() not in MISSING:
-                values[i] = canonical(table.number(cells[column], column))
-            elif blank is None:
-                raise ValueError("has no value.")
-        except ValueError as error:
-            problems.append(f"{table.at(row, column)}: {error}")
-    return values
+    composition = Composition(settings.elements, basis, banned)
+    schema = Schema(composition, {condition.name: condition for condition, _ in read})
+    codes = np.array([column for _, column in read]).reshape(len(read), len(table.rows)).T
+    rows = _distinct_allowed_rows(amounts, codes, composition)
+    label_columns = sorted({*(named[name] for name in settings.labels), *found_labels})
+    labels = {
+        table.header[column]: [str(unguarded(table.rows[row][1][column])) for row in rows]
+        for column in label_columns
+    }
+    points = Points(schema, amounts[rows], codes[rows])
+    return TableMaterials(points, labels, [*_summaries(table), *reader.notes])
 
 
-def _amounts(table: Table, column: int, problems: list[str]) -> Floats:
-    values = _numbers(table, column, problems, blank=0)
-    for i in np.flatnonzero(values < 0):
-        problems.append(f"{table.at(table.rows[i][0], column)}: an amount cannot be negative.")
-    return values
+def _open(path: Path, settings: TableSettings, spec: Spec) -> Table:
+    headings = [*settings.ignore, *settings.labels, *settings.names, *settings.conditions]
+    vocabulary = Vocabulary.of([*headings, *spec.objectives], settings.elements)
+    table = parse_table(read_bytes(path), path.name, vocabulary, settings.sheet)
+    if not table.rows:
+        raise DataError(table.source, "has no rows.")
+    return replace(table, decimal=settings.decimal, decimal_key_in="[space]")
 
 
-def _condition(table: Table, column: int, problems: list[str]) -> tuple[Condition, Floats]:
-    cells = [unguarded(cells[column]) for _, cells in table.rows]
-    given = [cell for cell in cells if cell.casefold() not in MISSING]
-    # A typo among numbers is an error, not a reason to treat them all as names.
-    if 2 * sum(map(looks_numeric, given)) > len(given):
-        values = _numbers(table, column, problems, blank=None)
-        return Numeric(table.header[column], values=tuple(np.unique(values).tolist())), values
-    for (row, _), cell in zip(table.rows, cells, strict=True):
-        if not cell:
-            problems.append(
-                f"{table.at(row, column)}: has no value. List a column that is not an input "
-                "under [space] ignore."
-            )
-    levels = {level: code for code, level in enumerate(sorted(set(cells)))}
-    if len(levels) > MOST_NAMES:
-        problems.append(
-            f'column "{table.header[column]}" has over {MOST_NAMES:,} different names. If it '
-            "only labels the rows, list it under [space] ignore."
+def _labels_among(table: Table, undeclared: set[int], inputs: Sequence[int]) -> set[int]:
+    """Find the columns of remarks, and those that only give each row a name or number."""
+    remarks = {c for c in undeclared if _REMARKS.fullmatch(folded(table.header[c]))}
+    empty = {column for column in undeclared if not any(table.cells(column))}
+    identifiers = {
+        column
+        for column in undeclared - empty
+        if _IDENTIFIER.fullmatch(folded(table.header[column]))
+        and len(set(table.cells(column))) == len(table.rows) > 1
+    }
+    others = [column for column in inputs if column not in remarks | empty | identifiers]
+    if not others:  # then the names are all that tells the candidates apart
+        return remarks | empty
+    worded = [c for c in sorted(identifiers) if not all(map(looks_numeric, table.cells(c)))]
+    if worded and len({tuple(cells[c] for c in others) for _, cells in table.rows}) < len(
+        table.rows
+    ):
+        heading = table.header[worded[0]]
+        raise table.refusal(
+            f'some rows differ only in "{heading}", which could be an input or only a label. Set '
+            f'[space] names = ["{heading}"] for the first, or labels = ["{heading}"] for the '
+            "second."
         )
-    condition = Categorical(table.header[column], levels=tuple(levels))
-    return condition, np.array([levels[cell] for cell in cells], dtype=float)
+    return remarks | empty | identifiers
+
+
+def _distinct_allowed_rows(amounts: Floats, codes: Floats, composition: Composition) -> Ints:
+    """Return the first row of each candidate that holds no banned element, in the file's order."""
+    banned_amounts = np.delete(amounts, composition.allowed_columns, axis=1)
+    allowed = np.flatnonzero(~banned_amounts.any(axis=1))
+    first = np.unique(np.hstack([amounts, codes])[allowed], axis=0, return_index=True)[1]
+    return allowed[np.sort(first)]
+
+
+def _summaries(table: Table) -> list[str]:
+    return [
+        f"{table.source}: row {row}, which is taken for an average or total."
+        for row, fate in table.set_aside.items()
+        if fate == RowFate.SUMMARY
+    ]

@@ -1,6 +1,9 @@
 """A condition that is one of several names, such as a support or a method."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -8,13 +11,33 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from catloop.arrays import Floats
-from catloop.canonical import Level
+from catloop.canonical import Level, canonical
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.parameters.parameter import Condition, NumberReader
-from catloop.tables.table import folded
+from catloop.tables.numbers import looks_numeric, to_number
 
 if TYPE_CHECKING:
     from catloop.spec.conditions import NameList
+
+_DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
+_BETWEEN_WORDS = re.compile(
+    r"(?<=[^\W_])[ _-]+(?=[^\W\d_])|(?<=[^\W\d_])[ _-](?=\d)|(?<!\d) | (?!\d)"
+)
+_ORGANIC_SYMBOLS = re.compile(r"(cl|br|[bcfhinops\d\W])+", re.IGNORECASE)
+
+
+def loosely(level: str) -> str:
+    """Return what is left of a name without letter case and the gaps between its words.
+
+    A sign stays, since 20C is not -20C, and so does the dash of 1-2.
+    """
+    text = " ".join(unicodedata.normalize("NFKC", level).translate(_DASHES).split())
+    return _BETWEEN_WORDS.sub("", text).casefold()
+
+
+def case_may_matter(level: str) -> bool:
+    """Say whether other capitals could name another substance, as with CO and Co, or in SMILES."""
+    return len(level) <= 2 or _ORGANIC_SYMBOLS.fullmatch(level) is not None
 
 
 @dataclass(frozen=True)
@@ -36,15 +59,28 @@ class Categorical(Condition):
         return {level: code for code, level in enumerate(self.levels)}
 
     @cached_property
-    def _by_folded_name(self) -> dict[str, str]:
-        return {folded(level): level for level in self.levels}
+    def _levels_by_spelling(self) -> dict[Level, list[str]]:
+        """The levels under their loose spellings, and under their values if they are numbers."""
+        found: dict[Level, list[str]] = {}
+        for level in self.levels:
+            found.setdefault(loosely(level), []).append(level)
+            with suppress(ValueError):
+                found.setdefault(canonical(to_number(level)), []).append(level)
+        return found
 
     def parse(self, text: str, read_number: NumberReader = float) -> str | None:
+        """Return the level that the text spells, or else the text: `offers` tells which it is."""
         if not text:
             return None
         if text in self._code_of:
-            return text
-        return self._by_folded_name.get(folded(text), text)
+            return str(text)
+        alike = self._levels_by_spelling.get(loosely(text), [])
+        if not alike and looks_numeric(text):
+            with suppress(ValueError):  # then it is only a name that no level has
+                alike = self._levels_by_spelling.get(canonical(read_number(text)), [])
+        if len(alike) > 1:
+            raise ValueError(f'"{text}" could be "{alike[0]}" or "{alike[1]}". Spell it as one.')
+        return alike[0] if alike else str(text)
 
     def check(self, value: Any) -> str:
         if not isinstance(value, str):

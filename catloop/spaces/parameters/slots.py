@@ -51,9 +51,15 @@ class Slots(GeneratedComposition):
     def amounts_of(self, terms: Sequence[Term]) -> Amounts:
         """Whole numbers count slots, as in Li2Mg. Any others are amounts already."""
         totals = summed(terms)
-        if all(total == int(total) for total in totals.values()):
-            return {name: total * self.amount for name, total in totals.items()}
-        return totals
+        if any(total != int(total) for total in totals.values()):
+            return totals
+        has_numbers = any(amount is not None for _, amount in terms)
+        if has_numbers and self.amount != 1 and sum(totals.values()) > self.slots:
+            raise ValueError(
+                f"the numbers add up to more than {self.slots} slots, so they may be amounts. "
+                "Write their unit after them, as in Mo8Ba4 (wt%), or give it as [results] basis."
+            )
+        return {name: total * self.amount for name, total in totals.items()}
 
     def offers(self, candidate: Candidate) -> bool:
         amounts = candidate.composition.values()

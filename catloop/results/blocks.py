@@ -1,0 +1,254 @@
+"""Plan one table: the role and unit of each column, and the fate of each row."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from catloop.errors import DataError
+from catloop.results.amounts import settle_basis
+from catloop.results.cells import FAILURES, NO_VALUE, UNREMARKABLE, WITHDRAWN, text_of
+from catloop.results.columns import ColumnFinder, units_stated
+from catloop.results.names import Context
+from catloop.results.notation import COMPOSITION_ROLES, NotationFinder
+from catloop.results.plan import BlockPlan, Column, Role, listed_rows
+from catloop.results.quantities import settle_units
+from catloop.spaces.parameters.categorical import Categorical
+from catloop.spaces.parameters.numeric import Numeric
+from catloop.tables.blocks import RowFate, stands_for_number
+from catloop.tables.numbers import looks_numeric, starts_as_number
+from catloop.tables.summaries import find_summaries
+from catloop.tables.table import Table
+from catloop.tables.text import folded
+
+_OF_RESULTS = (
+    *(Role.SAMPLE_ID, Role.POSITION, Role.STATUS, Role.OBJECTIVE),
+    *(Role.UNCERTAINTY, Role.QUALIFIER, Role.MEASURED_UNDER),
+)
+_NUMERIC = (
+    *(Role.OBJECTIVE, Role.UNCERTAINTY, Role.CONDITION),
+    *(Role.MEASURED_UNDER, Role.ELEMENT, Role.SLOT_AMOUNT),
+)
+_OTHER_SCALES = ("K", "°F")  # a space's bare temperatures are most often in °C
+
+
+class BlockPlanner:
+    """Plans a table in two steps, since only a table that is chosen has to be unambiguous."""
+
+    def __init__(self, table: Table, context: Context) -> None:
+        self.table = replace(table, decimal=context.mapping.decimal, decimal_key_in="[results]")
+        self._context = context
+        self.block = BlockPlan(f"Table with its headings in row {table.header_row}")
+        self.units: dict[str, str] = {}
+        ColumnFinder(self.block, self.table, context).assign()
+
+    @property
+    def has_result_column(self) -> bool:
+        """Whether the table has an objective, or else a status for each of some samples."""
+        block = self.block
+        names_samples = bool(block.having(Role.SAMPLE_ID, Role.POSITION)) or self.has_inputs
+        return bool(block.having(Role.OBJECTIVE) or (block.having(Role.STATUS) and names_samples))
+
+    @property
+    def has_results(self) -> bool:
+        """Whether any row has a value, or says that it failed."""
+        columns = self.block.having(Role.OBJECTIVE, Role.QUALIFIER, Role.STATUS)
+        return self.has_result_column and any(
+            cells[column.index].casefold() in FAILURES
+            or (column.role != Role.STATUS and stands_for_number(cells[column.index]))
+            for _, cells in self.table.rows
+            for column in columns
+        )
+
+    @property
+    def has_inputs(self) -> bool:
+        """Whether any column may say what a row is about."""
+        roles = (Role.SAMPLE_ID, Role.POSITION, Role.CONDITION, Role.STRUCTURE, *COMPOSITION_ROLES)
+        if self.block.having(*roles) or self._context.vocabulary.symbols_in(self.table.header):
+            return True
+        return NotationFinder(self.block, self.table, self._context).has_names()
+
+    def plan_results(self) -> BlockPlan:
+        """Finish the plan for reading results. Raises DataError at an ambiguity."""
+        self._set_aside_hidden()
+        self._set_aside_summaries()
+        self._set_aside_rows_without_result()
+        return self._finish()
+
+    def plan_wells(self) -> BlockPlan:
+        """Finish the plan for a grid's table, in which one row of the file gives many wells."""
+        self._set_aside_hidden()
+        all_rows = dict.fromkeys((row for row, _ in self.table.rows), RowFate.NO_RESULT)
+        wells = [well for well in self.table.rows if self._fate(well[1]) is None]
+        set_aside = {self.table.header_row: RowFate.HEADINGS} | self.table.set_aside | all_rows
+        self.table = replace(self.table, rows=wells, set_aside=set_aside)
+        return self._finish()
+
+    def plan_candidates(self) -> BlockPlan:
+        """Finish the plan for reading a file's candidates, which its totals are not."""
+        self._set_aside_summaries()
+        return self.plan_rows()
+
+    def plan_rows(self) -> BlockPlan:
+        """Finish the plan for reading every row's inputs, whatever results stand beside them."""
+        for column in self.block.having(*_OF_RESULTS):
+            column.role = Role.IGNORED
+            column.name = ""
+        return self._finish()
+
+    def _finish(self) -> BlockPlan:
+        block, context = self.block, self._context
+        doubt = ""
+        if context.composition.components and not context.space.schema.has_structures:
+            finder = NotationFinder(block, self.table, context)
+            finder.assign()
+            doubt = finder.doubt
+        if not block.having(Role.SAMPLE_ID, Role.POSITION) or doubt:
+            self._require_inputs(doubt)
+        numeric = {column.index for column in block.having(*_NUMERIC)}
+        self.table = replace(self.table, number_columns=numeric)
+        self._apply_column_of_units()
+        self.units = settle_units(block, self.table, context)
+        self._refuse_other_scales()
+        self.units |= settle_basis(block, self.table, context)
+        block.table = self.table
+        block.rows = fates_of(self.table, RowFate.READ)
+        return block
+
+    def _apply_column_of_units(self) -> None:
+        """A sheet that went out before a unit was changed comes back in the old one."""
+        if not (column := self.block.column(Role.UNITS)):
+            return
+        quantities = self.block.having(Role.OBJECTIVE, Role.CONDITION)
+        units = [self.table.unit_under(index) for index in range(len(self.table.header))]
+        for text in set(self.table.cells(column.index)):
+            for index, unit in units_stated(text, quantities).items():
+                if units[index] not in ("", unit):
+                    raise self.table.refusal(
+                        f'column "{self.table.header[index]}" is said to be in both {units[index]} '
+                        f"and {unit}. Keep the rows of each unit in a file of their own."
+                    )
+                units[index] = unit
+        self.table = replace(self.table, units=units)
+
+    def _set_aside_hidden(self) -> None:
+        hidden = [row for row in self.table.rows if row[0] in self.table.sheet.hidden_rows]
+        treatment = self._context.mapping.hidden
+        if treatment == "skip":
+            self.table = self.table.without({row for row, _ in hidden}, RowFate.HIDDEN)
+        with_results = sorted({row for row, cells in hidden if not self._fate(cells)})
+        if with_results and treatment is None and self._context.recorded:
+            raise self.table.refusal(
+                f"has results in hidden rows ({listed_rows(with_results)}), which may be "
+                'filtered out or struck out. Set [results] hidden to "read" or "skip".'
+            )
+
+    def _set_aside_summaries(self) -> None:
+        context = self._context
+        levels = {
+            folded(level)
+            for condition in context.space.schema.conditions.values()
+            if isinstance(condition, Categorical)
+            for level in condition.levels
+        }
+        levels |= {
+            folded(name) for name in (*context.mapping.allow, *context.composition.names.known)
+        }
+        free_text = self.block.having(Role.NOTE, Role.OWN, Role.STATUS, Role.MEASURED_UNDER)
+        found = find_summaries(self.table.rows, {column.index for column in free_text}, levels)
+        treatment = context.mapping.summaries
+        if found.doubtful and treatment is None and context.recorded:
+            row, label = next(iter(found.doubtful.items()))
+            cause = (
+                f'"{label}" could mark a summary of other rows, or a result of its own '
+                f'(rows {listed_rows(sorted(found.doubtful))}). Set [results] summaries to "skip" '
+                'or "read".'
+            )
+            raise DataError(self.table.source, [self.table.problem(cause, row)])
+        skipped = found.certain | (found.doubtful if treatment == "skip" else {})
+        if treatment == "read":
+            skipped = {}
+        self.table = self.table.without(skipped, RowFate.SUMMARY)
+
+    def _set_aside_rows_without_result(self) -> None:
+        by_fate: dict[RowFate, set[int]] = {}
+        for row, cells in self.table.rows:
+            if row not in self.table.faults and (fate := self._fate(cells)):
+                by_fate.setdefault(fate, set()).add(row)
+        lines = [
+            " ".join(filter(None, cells))
+            for row, cells in (self.table.rows if by_fate else ())
+            if cells.count("") >= len(cells) - 2 and any(row in rows for rows in by_fate.values())
+        ]
+        self.table = replace(self.table, remarks=[*self.table.remarks, *lines])
+        for fate, rows in by_fate.items():
+            self.table = self.table.without(rows, fate)
+
+    @cached_property
+    def _outcome_columns(self) -> tuple[list[int], Column | None]:
+        results = self.block.having(Role.OBJECTIVE, Role.QUALIFIER)
+        return [column.index for column in results], self.block.column(Role.STATUS)
+
+    def _fate(self, cells: list[str]) -> RowFate | None:
+        """Return why a row is not read, or None if it is."""
+        result_columns, status_column = self._outcome_columns
+        status = text_of(cells, status_column).casefold()
+        if status in WITHDRAWN:
+            return RowFate.WITHDRAWN
+        results = [cells[i] for i in result_columns if cells[i].casefold() not in NO_VALUE]
+        if status in FAILURES or any(map(looks_numeric, results)):
+            return None
+        if not results and status in UNREMARKABLE:
+            return RowFate.NO_RESULT
+        filled = [cell for cell in cells if cell]
+        is_labelled_prose = filled[0].endswith(":") and not any(map(stands_for_number, results))
+        is_prose = is_labelled_prose or (len(filled) == 1 and filled[0].casefold() not in FAILURES)
+        return RowFate.REMARK if is_prose and not any(map(looks_numeric, filled)) else None
+
+    def _require_inputs(self, doubt: str) -> None:
+        """Rows that name no sample must give every input."""
+        block, schema = self.block, self._context.space.schema
+        if schema.has_structures:
+            causes = [] if block.having(Role.STRUCTURE) else [self.table.lacks("structure")]
+        else:
+            absent = [x for x in schema.conditions if not block.column(Role.CONDITION, x)]
+            causes = [self.table.lacks(name) for name in absent]
+            if schema.components and not block.having(*COMPOSITION_ROLES):
+                causes.append(
+                    doubt
+                    or "no composition was found. Give a column for each element "
+                    f"({schema.components[0]} and so on), or a sample_id, or name the columns "
+                    "under [results]: formula, or slots and amounts."
+                )
+        if causes and self.table.rows:
+            raise self.table.refusal(*causes)
+
+    def _refuse_other_scales(self) -> None:
+        """A condition with no declared unit takes the file's, if the values fit the space."""
+        for column in self.block.having(Role.CONDITION):
+            condition = self._context.space.schema.conditions[column.name]
+            if column.name not in self.units or not isinstance(condition, Numeric):
+                continue
+            values = set()
+            for cell in filter(starts_as_number, dict.fromkeys(self.table.cells(column.index))):
+                with suppress(ValueError):  # which is that row's problem
+                    values.add(self.table.quantity(cell, column.index)[0])
+            low, high = condition.bounds
+            fits = any(low <= value <= high for value in values)
+            if column.unit in _OTHER_SCALES:
+                fits = values.issubset(condition.values)
+            if values and not fits and column.name not in self._context.mapping.units:
+                raise self.table.refusal(
+                    f'column "{column.heading}" is in {column.unit}, but {column.name} declares no '
+                    f"unit, and its values of {low:g} to {high:g} may be in another. Declare its "
+                    f"unit under [space.conditions]; or, if it is {column.unit}, set [results] "
+                    f'units = {{ "{column.name}" = "{column.unit}" }}.'
+                )
+
+
+def fates_of(table: Table, of_data: RowFate) -> dict[RowFate, list[int]]:
+    """Group all of a table's rows by fate. `of_data` is that of the rows that are not set aside."""
+    fates = table.set_aside | {row: of_data for row, _ in table.rows}
+    grouped: dict[RowFate, list[int]] = {}
+    for row in sorted(fates):
+        grouped.setdefault(fates[row], []).append(row)
+    return grouped

@@ -1,0 +1,254 @@
+"""Cut a sheet into blocks, each a header with the rows under it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import lru_cache
+from itertools import pairwise
+
+from catloop.tables.numbers import looks_numeric, starts_as_number
+from catloop.tables.sheet import Row, Sheet
+from catloop.tables.text import MISSING, folded, split_unit, splits, unguarded
+
+HEADER_WITHIN = 100  # rows that hold anything
+LOOK_AHEAD = 20  # rows that tell whether a column holds numbers
+
+# What people write where a number should stand. No heading or unit looks like this.
+_INSTEAD_OF_NUMBER = re.compile(
+    r"n\.?\s?d\.?|b\.?d\.?l\.?|fail(ed)?|infeasible|invalid|missed|pending|tbd|[+-]?inf|[<>#=?].*"
+    r"|not detected|below detection|ovrflw|over(flow)?"
+)
+_COMMENT = re.compile(r"#+\s+[^\W\d]")
+_BRACKETED = re.compile(r"\((.*)\)|\[(.*)\]")
+
+
+class RowFate(StrEnum):
+    """What becomes of a row that is not empty. The values are shown to the user."""
+
+    READ = "read"
+    TITLE = "title"
+    HEADINGS = "headings"
+    UNITS = "units"
+    REMARK = "remark"
+    SUMMARY = "summary"
+    HIDDEN = "hidden"
+    NO_RESULT = "no result"
+    WITHDRAWN = "rejected or retracted"
+    NOT_READ = "not read"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The folded names that mark a header. `symbols`, such as Ni, may stand in cells as well."""
+
+    headings: frozenset[str] = frozenset()
+    symbols: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, headings: Iterable[str], symbols: Iterable[str] = ()) -> "Vocabulary":
+        """Fold the names."""
+        folded_symbols = frozenset(map(folded, symbols))
+        return cls(frozenset(map(folded, headings)), folded_symbols)
+
+    def headings_in(self, cells: list[str]) -> set[str]:
+        """Return the headings among these cells, with or without a unit after them."""
+        return {name for cell in cells for name in _names_in(cell) if name in self.headings}
+
+    def symbols_in(self, cells: list[str]) -> set[str]:
+        """Return the symbols among these cells, with or without a unit after them."""
+        return {folded(split_unit(cell)[0]) for cell in cells} & self.symbols
+
+
+@dataclass
+class Block:
+    """One table of a sheet. `set_aside` gives the fate of each of its rows that is not data."""
+
+    header_row: int
+    header: list[str]
+    rows: list[Row] = field(default_factory=list)
+    units: list[str] = field(default_factory=list)  # from a row of units, if there is one
+    set_aside: dict[int, RowFate] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)  # the text of its titles and remarks
+
+    def put_aside(self, row: Row, fate: RowFate) -> None:
+        """Give a row of text its fate, and keep what it says."""
+        self.set_aside[row[0]] = fate
+        self.remarks.append(" ".join(filter(None, row[1])))
+
+
+@lru_cache(maxsize=4096)
+def _names_in(cell: str) -> frozenset[str]:
+    beginnings = [cell, split_unit(cell)[0], *(start for start, _ in splits(cell))]
+    return frozenset(map(folded, beginnings))
+
+
+def stands_for_number(cell: str) -> bool:
+    """Say whether a cell is a number, or a word such as "failed" that takes a number's place."""
+    return starts_as_number(cell) or _INSTEAD_OF_NUMBER.fullmatch(cell.casefold()) is not None
+
+
+def _extent(cells: list[str]) -> int:
+    return max((column + 1 for column, cell in enumerate(cells) if cell), default=0)
+
+
+def _filled(cells: list[str]) -> int:
+    return len(cells) - cells.count("")
+
+
+def best_header(sheet: Sheet, vocabulary: Vocabulary) -> tuple[tuple[int, int, int], int]:
+    """Find the first row that is most like a header. Returns its score, and its index."""
+    rows = [cells for _, cells in sheet.rows[:HEADER_WITHIN]]
+    if not rows:
+        return (0, 0, 0), 0
+    extents = Counter(map(_extent, rows))
+    usual = max(extents, key=lambda extent: (extents[extent] * min(extent, 3), extent))
+
+    def score(index: int) -> tuple[int, int, int]:
+        cells = rows[index]
+        numbers = sum(map(looks_numeric, cells))
+        if 2 * numbers > _filled(cells):
+            return 0, 0, 0
+        headings = vocabulary.headings_in(cells)
+        known = len(headings)
+        numbers_follow = any(any(map(starts_as_number, row)) for row in rows[index + 1 : index + 3])
+        if headings or (not numbers and (numbers_follow or not index)):
+            known += len(vocabulary.symbols_in(cells))
+        is_half_split = sheet.separator == "," and any(";" in x or "\t" in x for x in cells)
+        is_sparse = 2 * _filled(cells) <= _extent(cells)
+        width = 1 if is_half_split or is_sparse else min(_extent(cells), usual)
+        is_named = bool(headings) and _filled(cells) >= min(2, usual)
+        return is_named, known, width
+
+    best = max(range(len(rows)), key=score)
+    return score(best), best
+
+
+def blocks_of(sheet: Sheet, vocabulary: Vocabulary) -> list[Block]:
+    """Return the sheet's blocks from top to bottom. Every row is in exactly one."""
+    rows = sheet.rows
+    main = best_header(sheet, vocabulary)[1]
+    starts = [
+        index
+        for index in range(len(rows))
+        if index == main or _starts_block(rows, index, vocabulary, is_below_main=index > main)
+    ]
+    blocks: list[Block] = []
+    titles = rows[: starts[0]]
+    for start, end in pairwise([*starts, len(rows)]):
+        number, header = rows[start]
+        body = rows[start + 1 : end]
+        next_titles = _pop_titles(body) if end < len(rows) else []
+        block = Block(number, _cleaned(header), set_aside={number: RowFate.HEADINGS})
+        for title in titles:
+            block.put_aside(title, RowFate.TITLE)
+        _fill(block, body)
+        if blocks and not titles and _continues(blocks[-1], block):
+            blocks[-1].rows += block.rows
+            blocks[-1].set_aside |= block.set_aside
+        else:
+            blocks.append(block)
+        titles = next_titles
+    return blocks
+
+
+def _starts_block(
+    rows: list[Row], index: int, vocabulary: Vocabulary, *, is_below_main: bool
+) -> bool:
+    number, cells = rows[index]
+    if any(map(looks_numeric, cells)) or _filled(cells) < 2:
+        return False
+    following = [row for _, row in rows[index + 1 : index + 3]]
+    over_numbers = [
+        cell
+        for column, cell in enumerate(cells)
+        if any(starts_as_number(row[column]) for row in following if column < len(row))
+    ]
+    exact = {folded(split_unit(cell)[0]) for cell in cells} & vocabulary.headings
+    if exact and len(exact) + len(vocabulary.symbols_in(cells)) > 1:
+        return is_below_main or bool(over_numbers)
+    if {folded(split_unit(cell)[0]) for cell in over_numbers} & vocabulary.headings:
+        return True
+    if not is_below_main or not over_numbers:
+        return False
+    # Unknown headings show by standing in columns of numbers.
+    earlier = reversed(rows[max(0, index - LOOK_AHEAD) : index])
+    previous = next((row for row in earlier if _filled(row[1]) > 1), (number, []))
+    under_numbers = [
+        cell
+        for cell, above in zip(cells, previous[1], strict=False)
+        if looks_numeric(above) and cell.casefold() not in MISSING and not stands_for_number(cell)
+    ]
+    is_set_off = number > previous[0] + 1
+    return bool(vocabulary.symbols_in(under_numbers)) or (is_set_off and len(under_numbers) > 1)
+
+
+def _cleaned(header: list[str]) -> list[str]:
+    headings = [unguarded(heading) for heading in header]
+    headings[0] = re.sub(r"^#\s*(?=[^\W\d])", "", headings[0])  # as NumPy writes a header
+    return headings
+
+
+def _pop_titles(body: list[Row]) -> list[Row]:
+    """Take the lines of text at the end of a block, which are the title of the next."""
+    titles: list[Row] = []
+    while body and _filled(body[-1][1]) == 1:
+        titles.insert(0, body.pop())
+    return titles
+
+
+def _continues(block: Block, following: Block) -> bool:
+    """Say whether the header is only repeated, as on each page of a printout."""
+    same_units = not following.units or following.units == block.units
+    follows_at_once = not block.rows or following.header_row == block.rows[-1][0] + 1
+    return following.header == block.header and same_units and follows_at_once
+
+
+def _fill(block: Block, body: list[Row]) -> None:
+    if body and (units := units_in(block.header, body)):
+        block.units = units
+        block.set_aside[body[0][0]] = RowFate.UNITS
+        body = body[1:]
+    footer = _footer_start(block, body)
+    for index, row in enumerate(body):
+        if index >= footer or (row[1][0].startswith("#") and _is_comment(row[1])):
+            block.put_aside(row, RowFate.REMARK)
+        else:
+            block.rows.append(row)
+
+
+def _is_comment(cells: list[str]) -> bool:
+    """A label such as #2 makes no comment of its row."""
+    return bool(_COMMENT.match(cells[0])) and not any(map(stands_for_number, cells[1:]))
+
+
+def _footer_start(block: Block, body: list[Row]) -> int:
+    """Return where the sentences under a table begin, such as "Measured by Ana on Friday"."""
+    start = len(body)
+    while start > 1 and _filled(block.header) > 1:
+        cells = body[start - 1][1]
+        is_sentence = _filled(cells) == 1 and (len(cells[0].split()) > 2 or ": " in cells[0])
+        if not is_sentence or _filled(body[0][1]) == 1:
+            break
+        start -= 1
+    return start
+
+
+def units_in(header: list[str], body: list[Row]) -> list[str]:
+    """Return each column's unit if the first row is one of units, and otherwise nothing."""
+    units = []
+    for column, cell in enumerate(body[0][1]):
+        is_merged_heading = [cell] == header[column : column + 1]
+        if is_merged_heading or cell.casefold() in MISSING | {"unit", "units"}:
+            units.append("")
+            continue
+        if stands_for_number(cell) and not cell.startswith("1/"):
+            return []
+        below = [row[column] for _, row in body[1:LOOK_AHEAD] if any(row[column : column + 1])]
+        bracketed = _BRACKETED.fullmatch(cell)
+        is_over_numbers = 2 * sum(map(stands_for_number, below)) > len(below)
+        if not (bracketed or is_over_numbers or (not below and "%" in cell)):
+            return []
+        units.append((bracketed[1] or bracketed[2] or "").strip() if bracketed else cell)
+    return units if any(units) else []
