@@ -11,7 +11,8 @@ from catloop.chemistry.formula import Components
 from catloop.chemistry.units import conversion
 from catloop.errors import DataError, Problem
 from catloop.instruments.plate.precursors import Precursor, PrecursorRow
-from catloop.tables.table import MISSING, Table, folded, read_table, unguarded
+from catloop.tables.table import Table, read_table
+from catloop.tables.text import MISSING, folded, split_unit, unguarded
 
 
 class _Column(NamedTuple):
@@ -30,8 +31,6 @@ _OPTIONAL = {
     "solubility_g_per_l": _Column("g/L", ("solubility",)),
 }
 _NEEDS_A_UNIT = ("stock", "concentration", "conc", "conc.", "solubility")
-_UNIT_IN_HEADING = re.compile(r"[(\[](.*)[)\]]$|(%)$")
-_QUANTITY = re.compile(r"[>≥=~ ]*([\d., ]*\d(?:[eE][+-]?\d+)?)\+? ?([^\d\s.,].*)?")
 LEAST_LIKENESS = 0.8  # of a heading that is taken for a misspelling
 
 
@@ -134,17 +133,13 @@ class _Reader:
         return conversion(unit, wanted)(value) if unit else value
 
     def _quantity(self, name: str, cell: str) -> tuple[float, str]:
-        """Return the cell's number, with its own unit or else its heading's."""
+        """Return the cell's number, with its own unit or else its column's."""
         column = self.columns[name]
-        parts = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell))
-        if parts is None or parts[1] == cell:  # the cell itself, which may hold a typed number
-            value, unit = self.table.number(cell, column), ""
-        else:
-            value, unit = self.table.number(parts[1], column), parts[2] or ""
-        in_heading = _UNIT_IN_HEADING.search(self.table.header[column])
-        if in_heading and not unit:
-            unit = in_heading[1] or in_heading[2] or ""
-        return value, unit
+        if name == "purity" and cell.startswith((">", "≥")):  # as on a bottle
+            cell = cell.lstrip(">≥= ")
+        value, unit = self.table.quantity(cell, column)
+        _, in_heading = split_unit(self.table.header[column])
+        return value, unit or in_heading or self.table.unit_under(column)
 
 
 def _purity(value: float, unit: str) -> float:

@@ -138,6 +138,7 @@ def test_what_cannot_dissolve_blocks_the_batch(plate, row, cause):
         ("element,formula,purity,MW,supplier\nNi,NiCl2·xH2O,≥99%,200,Acme\n", 20 / 0.99),
         ("element,formula,stock_mol_per_l\nNi,NiCl2,2.50E-01\n", 400),
         ("element,formula,stock_mol_per_l\nNi,NiCl2,\uff10\uff0e\uff12\uff15\n", 400),
+        ("element,formula,stock\n,,mM\nNi,NiCl2,250\nK,KCl,100\n", 400),
         ("element,formula,Stock (mM)\nNi,NiCl2·xH2O,250\n", 400),
         ("element,formula,concentration,solvent\nNi,NiCl2,0.25 M,DI water\n", 400),
     ],
