@@ -94,15 +94,19 @@ def _from_xenonpy() -> PropertyTable:
 
 
 def _from_file(path: Path) -> PropertyTable:
+    """The first column of text names the components, and each column of numbers is a property."""
     table = read_table(path)
-    filled = [[row[c] for _, row in table.rows if row[c]] for c in range(len(table.header))]
-    columns = [
-        c for c, cells in enumerate(filled) if 2 * sum(map(looks_numeric, cells)) > len(cells)
+    filled = [
+        [cells[column] for _, cells in table.rows if cells[column]]
+        for column in range(len(table.header))
     ]
-    names = next((c for c, cells in enumerate(filled) if cells and c not in columns), None)
-    if names is None:
+    columns = [column for column, cells in enumerate(filled) if _is_mostly_numbers(cells)]
+    of_text = (column for column, cells in enumerate(filled) if cells and column not in columns)
+    name_column = next(of_text, None)
+    if name_column is None:
         raise DataError(path.name, "has no column of names.")
-    values, problems = np.empty((len(table.rows), len(columns))), []
+    values = np.empty((len(table.rows), len(columns)))
+    problems = []
     for i, (row, cells) in enumerate(table.rows):
         for j, column in enumerate(columns):
             try:
@@ -111,5 +115,11 @@ def _from_file(path: Path) -> PropertyTable:
                 problems.append(f"{table.at(row, column)}: {error}")
     if problems:
         raise DataError(path.name, problems)
-    components = tuple(cells[names] for _, cells in table.rows)
-    return PropertyTable(path.name, components, tuple(table.header[c] for c in columns), values)
+    components = tuple(cells[name_column] for _, cells in table.rows)
+    properties = tuple(table.header[column] for column in columns)
+    return PropertyTable(path.name, components, properties, values)
+
+
+def _is_mostly_numbers(cells: list[str]) -> bool:
+    """A few bad cells must not hide a property. They are reported when the column is read."""
+    return sum(map(looks_numeric, cells)) > len(cells) / 2
