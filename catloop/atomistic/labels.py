@@ -69,19 +69,27 @@ def values_of(collection: Collection, name: str, table: Path | None = None) -> F
 
 
 def _from_table(collection: Collection, name: str, path: Path) -> list[Labels]:
+    """Give each structure the value in its row of the table, or no label if it has none."""
     table = read_table(path, [name, *NAME_COLUMNS])
-    names = next(iter(table.match(NAME_COLUMNS).values()), 0)
-    alike = [c for c, heading in enumerate(table.header) if same_property(heading, name)]
-    column = alike[0] if len(alike) == 1 else table.require([name])[name]
-    found: dict[str, Labels] = {}
-    keys = [without_suffix(unguarded(cells[names])) for _, cells in table.rows]
-    problems = [f'"{x}" is listed {n} times.' for x, n in Counter(keys).items() if x and n > 1]
-    for key, (row, cells) in zip(keys, table.rows, strict=True):
+    name_column = next(iter(table.match(NAME_COLUMNS).values()), 0)  # or else the first
+    alike = [index for index, heading in enumerate(table.header) if same_property(heading, name)]
+    value_column = alike[0] if len(alike) == 1 else table.require([name])[name]
+
+    structure_names = [without_suffix(unguarded(cells[name_column])) for _, cells in table.rows]
+    problems = [
+        f'"{structure_name}" is listed {count} times.'
+        for structure_name, count in Counter(structure_names).items()
+        if structure_name and count > 1
+    ]
+    labels_of: dict[str, Labels] = {}
+    for structure_name, (row, cells) in zip(structure_names, table.rows, strict=True):
+        cell = cells[value_column]
+        if cell.casefold() in MISSING:
+            continue
         try:
-            if cells[column].casefold() not in MISSING:
-                found[key] = {name: table.number(cells[column], column)}
+            labels_of[structure_name] = {name: table.number(cell, value_column)}
         except ValueError as error:
-            problems.append(f"{table.at(row, column)}: {error}")
+            problems.append(f"{table.at(row, value_column)}: {error}")
     if problems:
         raise DataError(path.name, problems)
-    return [found.get(structure.name, {}) for structure in collection.structures]
+    return [labels_of.get(structure.name, {}) for structure in collection.structures]

@@ -49,7 +49,7 @@ class QueuesJobs(Instrument):
 
     @abstractmethod
     def poll(self, running: Sequence[Order], book: JobBook) -> Progress:
-        """Record the jobs that have ended, and neither submit nor stop any."""
+        """Record the jobs that have ended, and neither submit nor stop any. For a cancellation."""
 
     @abstractmethod
     def blocker(self, running: Sequence[Order], book: JobBook) -> str | None:

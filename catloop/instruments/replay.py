@@ -10,27 +10,36 @@ from catloop.instruments.instrument import Instrument, Jobs, Lab, Order, Outcome
 from catloop.measurement import EXACT
 from catloop.results.files import Source
 from catloop.spaces.candidate import Candidate
+from catloop.spec.space import TableSettings
+from catloop.spec.structures import FromStructures
 
 
 class ReplayInstrument(Instrument):
+    """Answers at once from earlier measurements, to try a campaign out. Limits are not replayed."""
+
     @dataclass(frozen=True)
     class Options:
-        file: str | None = None  # by default, the file of a table space
+        """The keys of [instrument]."""
+
+        file: str | None = None  # by default, the space's own file
 
     def __init__(self, options: Any, lab: Lab) -> None:
         super().__init__(options, lab)
-        name = options.file or getattr(lab.spec.space, "file", None)
+        name = options.file
+        if not name and isinstance(lab.spec.space, TableSettings | FromStructures):
+            name = lab.spec.space.file
         if not name:
             raise SpecError("the replay instrument needs a file of results to look up.")
         self._path = lab.folder / name
 
     @cached_property
     def _answers(self) -> dict[Candidate, dict[str, list[float]]]:
+        """All exact values of each candidate, by objective."""
         answers: dict[Candidate, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for entry in Source.of(self._path).whole_results(self.lab.spec, self.lab.space):
-            for _, (name, value, qualifier, *_) in entry.measurements:
-                if value is not None and qualifier == EXACT:
-                    answers[entry.candidate()][name].append(value)
+            for _row, measurement in entry.measurements:
+                if measurement.value is not None and measurement.qualifier == EXACT:
+                    answers[entry.candidate()][measurement.property].append(measurement.value)
         return answers
 
     def collect(self, order: Order, jobs: Jobs) -> Outcome:

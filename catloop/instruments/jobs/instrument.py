@@ -216,11 +216,12 @@ class JobInstrument(QueuesJobs):
         if any(plan.outcome for plan in self._plans(running, jobs)):
             return None  # the next step has something to collect
         for job in needed:
-            ending = describe_ending(job) if job.attempts else ""
             if could_not_start(job):
-                return f"{ending}. Each step tries one job again until that is put right."
+                advice = "Each step tries one job again until that is put right."
+                return f"{describe_ending(job)}. {advice}"
             if is_out_of_retries(job, self.options) and attempts.calculation(job).is_free_molecule:
-                return f"{ending}. Samples wait for it: raise `retries`, or cancel them."
+                advice = "Samples wait for it: raise `retries`, or cancel them."
+                return f"{describe_ending(job)}. {advice}"
         if jobs_within_budget(jobs.values(), self.options) < 1:
             return "The next job could pass max_core_hours. Raise that, or lower `hours`."
         return None
