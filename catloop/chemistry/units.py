@@ -106,6 +106,11 @@ def converts(unit: str, wanted: str) -> bool:
     return True
 
 
+def converts_unchanged(unit: str, other: str) -> bool:
+    """Say whether two spellings are the same unit."""
+    return converts(unit, other) and conversion(unit, other) == Conversion()
+
+
 @lru_cache(maxsize=1024)
 def conversion(unit: str, wanted: str) -> Conversion:
     """Return what turns a value in `unit` into one in `wanted`, or raise UnitError.

@@ -1,7 +1,5 @@
 """Read a row's composition, in any notation and unit, as amounts on the space's basis."""
 
-from collections.abc import Collection
-
 from catloop.chemistry.bases import (
     MOLE_FRACTION,
     MOLE_PERCENT,
@@ -9,76 +7,22 @@ from catloop.chemistry.bases import (
     WEIGHT_PERCENT,
     AmountUnit,
     amount_unit,
-    bases_mentioned,
     converted,
 )
 from catloop.chemistry.formula import BLANK, PERCENT, Term
 from catloop.errors import suggestion
+from catloop.results.amount_units import CHOOSE_BASIS
 from catloop.results.cells import BadCell, OutsideSpace
 from catloop.results.loadings import Loadings
 from catloop.results.names import Context
 from catloop.results.plan import BlockPlan, Column, Role
 from catloop.spaces.parameters.composition import SUM_TOLERANCE, Amounts, summed
-from catloop.tables.numbers import Ambiguity, TypedNumber, why_not_a_number
+from catloop.tables.numbers import Ambiguity, why_not_a_number
 from catloop.tables.table import Table
-from catloop.tables.text import MISSING, split_unit, splits
+from catloop.tables.text import MISSING
 
 LARGEST_TOTAL = 10  # times a typical candidate's
-_SAME_AS = {"-": "", "–": "", "fraction": MOLE_FRACTION}
 _ZEROS = frozenset({"0", "0.0"})
-_CHOOSE_BASIS = 'Set [results] basis to "wt%", "mol%", "mole fraction" or "mmol/g".'
-
-
-def name_and_unit(column: Column, table: Table, components: Collection[str]) -> tuple[str, str]:
-    """Split a heading such as "Ni", "Ni (wt%)", "Ni_mmol/g" or "wt% Ni"."""
-    heading = column.heading
-    name, unit = (heading, "") if heading in components else split_unit(heading)
-    if not unit and heading not in components:
-        for start, rest in splits(heading):
-            if amount_unit(rest, None):
-                return start, rest
-            if amount_unit(start, None):
-                return rest, start
-    unit = table.unit_under(column.index) or unit
-    return name, _SAME_AS.get(unit, unit)
-
-
-def settle_basis(block: BlockPlan, table: Table, context: Context) -> dict[str, str]:
-    """Give each column of amounts its unit. Returns those units, if the space declares none."""
-    wanted, given = context.composition.basis, context.mapping.basis
-    columns = block.having(Role.ELEMENT, Role.SLOT_AMOUNT, Role.FORMULA)
-    if block.having(Role.SAMPLE_ID) and block.having(Role.ELEMENT):
-        given = None  # catloop's own sheets are always on the space's basis
-    block.basis = given or wanted
-    block.basis_is_given = given is not None
-    for column in columns:
-        unit = name_and_unit(column, table, context.composition.components)[1]
-        assumed = context.mapping.basis or wanted
-        if meaning := amount_unit(unit, assumed):
-            column.unit = assumed if unit == PERCENT and meaning.factor == 1 and assumed else unit
-        elif column.role != Role.FORMULA and not context.mapping.basis:
-            raise table.refusal(
-                f'column "{column.heading}" is in "{unit}", which is no basis of amounts. '
-                f"{_CHOOSE_BASIS} If it holds no amounts, list it under ignore."
-            )
-        column.unit = column.unit or given or ""
-        column.recorded_unit = wanted or column.unit
-    has_bare_amounts = any(
-        not x.unit for x in columns if x.role != Role.FORMULA or _has_digits(x, table)
-    )
-    if has_bare_amounts and not block.having(Role.BASIS) and not block.is_own_sheet:
-        texts = [table.sheet.name, *table.remarks]
-        others = {basis for text in texts for basis in bases_mentioned(text)} - {wanted}
-        if others and wanted and not context.mapping.basis:
-            raise table.refusal(
-                f"the amounts could be in {min(others)}, which the file mentions, or in the "
-                f"space's {wanted}. {_CHOOSE_BASIS}"
-            )
-    return {x.name: x.unit for x in block.having(Role.ELEMENT) if x.unit and not wanted}
-
-
-def _has_digits(column: Column, table: Table) -> bool:
-    return any(character.isdigit() for cell in set(table.cells(column.index)) for character in cell)
 
 
 class AmountReader:
@@ -95,7 +39,7 @@ class AmountReader:
         self._basis_column = block.column(Role.BASIS)
         self._columns = block.having(Role.ELEMENT, Role.FORMULA, Role.SLOT)
         self._permitted = {*self._composition.components, *context.mapping.allow}
-        self._remembered: dict[tuple[int, str, str], tuple[float, str | None]] = {}
+        self._remembered: dict[tuple[int, str, type, str], tuple[float, str | None]] = {}
         self._loadings = Loadings(context)
 
     def is_blank(self, cells: list[str]) -> bool:
@@ -156,10 +100,9 @@ class AmountReader:
         return self._on_basis(row, amounts, bases)
 
     def _amount(self, cell: str, column: Column, row_unit: str) -> tuple[float, str | None]:
-        """Return one amount and its basis. Equal texts are read once, as most columns have few."""
-        key = (column.index, cell, row_unit)
-        is_text = not isinstance(cell, TypedNumber)
-        if is_text and key in self._remembered:
+        """Return one amount and its basis. Equal cells are read once, as most columns have few."""
+        key = (column.index, cell, type(cell), row_unit)  # a typed 1.234 is never 1234
+        if key in self._remembered:
             return self._remembered[key]
         try:
             number, own_unit = self._table.quantity(cell, column.index)
@@ -168,10 +111,8 @@ class AmountReader:
             unit = self._unit_of(cell, column, own_unit, row_unit)
         except ValueError as error:
             raise BadCell(column.index, error) from None
-        found = number * unit.factor, unit.basis
-        if is_text:
-            self._remembered[key] = found
-        return found
+        self._remembered[key] = number * unit.factor, unit.basis
+        return self._remembered[key]
 
     def _unit_of(self, cell: str, column: Column, own_unit: str, row_unit: str) -> AmountUnit:
         """The cell's own unit goes first, then its row's, then its column's."""
@@ -184,10 +125,12 @@ class AmountReader:
             unit = of_row
         if not own_unit:
             return unit
-        if own := amount_unit(own_unit, unit.basis):
+        is_stated = column.unit or row_unit
+        assumed = unit.basis if is_stated else self._context.mapping.basis or unit.basis
+        if own := amount_unit(own_unit, assumed):
             return own
         if own_unit == PERCENT:
-            raise Ambiguity(f'"{cell}" is a percentage, of weight or of moles. {_CHOOSE_BASIS}')
+            raise Ambiguity(f'"{cell}" is a percentage, of weight or of moles. {CHOOSE_BASIS}')
         raise ValueError(why_not_a_number(cell))
 
     def _read_slots(self, row: int, cells: list[str]) -> Amounts:
@@ -207,7 +150,7 @@ class AmountReader:
                 raise BadCell(slot.index, "has an amount beside it, but no element.")
             if name:
                 terms.append((name, amount))
-        if self._block.having(Role.SLOT_AMOUNT):
+        if self._slots[0][1]:
             return self._on_basis(row, summed(terms), bases)
         return self._composition.amounts_of(terms)
 
@@ -231,10 +174,11 @@ class AmountReader:
                 self._check_permitted(name)
         row_unit = self._row_unit(cells)
         has_numbers = any(amount is not None for _, amount in terms)
-        unit_is_given = row_unit or column.unit
-        if (has_numbers and (self._context.mapping.normalize if own_basis else unit_is_given)) or (
-            own_basis == PERCENT and unit_is_given
-        ):
+        if own_basis in (None, PERCENT):
+            is_converted_here = has_numbers and bool(row_unit or column.unit)
+        else:
+            is_converted_here = self._context.mapping.normalize
+        if is_converted_here:
             unit = self._unit_of(text, column, own_basis or "", row_unit)
             bare = [name for name, amount in terms if amount is None]
             if bare and unit.basis in (WEIGHT_PERCENT, PER_GRAM):

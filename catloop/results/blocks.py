@@ -1,21 +1,20 @@
 """Plan one table: the role and unit of each column, and the fate of each row."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 from catloop.errors import DataError
-from catloop.results.amounts import settle_basis
+from catloop.results.amount_units import settle_basis
 from catloop.results.cells import FAILURES, NO_VALUE, UNREMARKABLE, WITHDRAWN, text_of
+from catloop.results.column_units import settle_units
 from catloop.results.columns import ColumnFinder, units_stated
+from catloop.results.element_columns import COMPOSITION_ROLES, assign_composition
+from catloop.results.name_columns import NameColumns
 from catloop.results.names import Context
-from catloop.results.notation import COMPOSITION_ROLES, NotationFinder
 from catloop.results.plan import BlockPlan, Column, Role, listed_rows
-from catloop.results.quantities import settle_units
 from catloop.spaces.parameters.categorical import Categorical
-from catloop.spaces.parameters.numeric import Numeric
 from catloop.tables.blocks import RowFate, stands_for_number
-from catloop.tables.numbers import looks_numeric, starts_as_number
+from catloop.tables.numbers import looks_numeric
 from catloop.tables.summaries import find_summaries
 from catloop.tables.table import Table
 from catloop.tables.text import folded
@@ -28,7 +27,6 @@ _NUMERIC = (
     *(Role.OBJECTIVE, Role.UNCERTAINTY, Role.CONDITION),
     *(Role.MEASURED_UNDER, Role.ELEMENT, Role.SLOT_AMOUNT),
 )
-_OTHER_SCALES = ("K", "°F")  # a space's bare temperatures are most often in °C
 
 
 class BlockPlanner:
@@ -65,7 +63,7 @@ class BlockPlanner:
         roles = (Role.SAMPLE_ID, Role.POSITION, Role.CONDITION, Role.STRUCTURE, *COMPOSITION_ROLES)
         if self.block.having(*roles) or self._context.vocabulary.symbols_in(self.table.header):
             return True
-        return NotationFinder(self.block, self.table, self._context).has_names()
+        return NameColumns(self.block, self.table, self._context).may_exist()
 
     def plan_results(self) -> BlockPlan:
         """Finish the plan for reading results. Raises DataError at an ambiguity."""
@@ -99,16 +97,13 @@ class BlockPlanner:
         block, context = self.block, self._context
         doubt = ""
         if context.composition.components and not context.space.schema.has_structures:
-            finder = NotationFinder(block, self.table, context)
-            finder.assign()
-            doubt = finder.doubt
+            doubt = assign_composition(block, self.table, context)
         if not block.having(Role.SAMPLE_ID, Role.POSITION) or doubt:
             self._require_inputs(doubt)
         numeric = {column.index for column in block.having(*_NUMERIC)}
         self.table = replace(self.table, number_columns=numeric)
         self._apply_column_of_units()
         self.units = settle_units(block, self.table, context)
-        self._refuse_other_scales()
         self.units |= settle_basis(block, self.table, context)
         block.table = self.table
         block.rows = fates_of(self.table, RowFate.READ)
@@ -165,8 +160,6 @@ class BlockPlanner:
             )
             raise DataError(self.table.source, [self.table.problem(cause, row)])
         skipped = found.certain | (found.doubtful if treatment == "skip" else {})
-        if treatment == "read":
-            skipped = {}
         self.table = self.table.without(skipped, RowFate.SUMMARY)
 
     def _set_aside_rows_without_result(self) -> None:
@@ -221,28 +214,6 @@ class BlockPlanner:
                 )
         if causes and self.table.rows:
             raise self.table.refusal(*causes)
-
-    def _refuse_other_scales(self) -> None:
-        """A condition with no declared unit takes the file's, if the values fit the space."""
-        for column in self.block.having(Role.CONDITION):
-            condition = self._context.space.schema.conditions[column.name]
-            if column.name not in self.units or not isinstance(condition, Numeric):
-                continue
-            values = set()
-            for cell in filter(starts_as_number, dict.fromkeys(self.table.cells(column.index))):
-                with suppress(ValueError):  # which is that row's problem
-                    values.add(self.table.quantity(cell, column.index)[0])
-            low, high = condition.bounds
-            fits = any(low <= value <= high for value in values)
-            if column.unit in _OTHER_SCALES:
-                fits = values.issubset(condition.values)
-            if values and not fits and column.name not in self._context.mapping.units:
-                raise self.table.refusal(
-                    f'column "{column.heading}" is in {column.unit}, but {column.name} declares no '
-                    f"unit, and its values of {low:g} to {high:g} may be in another. Declare its "
-                    f"unit under [space.conditions]; or, if it is {column.unit}, set [results] "
-                    f'units = {{ "{column.name}" = "{column.unit}" }}.'
-                )
 
 
 def fates_of(table: Table, of_data: RowFate) -> dict[RowFate, list[int]]:

@@ -6,6 +6,7 @@ from catloop.chemistry.units import converts, looks_like_unit
 from catloop.results.headings import is_bare_uncertainty, is_uncertainty_of
 from catloop.results.names import BOOKKEEPING, Context
 from catloop.results.plan import BlockPlan, Column, Role
+from catloop.results.spare import spare_columns
 from catloop.tables.numbers import starts_as_number
 from catloop.tables.table import Table
 from catloop.tables.text import MISSING, folded, split_unit, splits
@@ -49,12 +50,8 @@ class ColumnFinder:
         if self._context.space.schema.has_structures and not self._block.having(Role.STRUCTURE):
             self._take_first(NAME_COLUMNS, Role.STRUCTURE)
 
-    @property
-    def _spare(self) -> list[Column]:
-        return [column for column in self._block.having(Role.UNUSED) if column.heading]
-
     def _find(self, headings: list[str], among: list[Column] | None = None) -> dict[str, Column]:
-        free = {column.index for column in (self._spare if among is None else among)}
+        free = {column.index for column in (spare_columns(self._block) if among is None else among)}
         found = self._table.match(headings, set(range(len(self._table.header))) - free)
         return {heading: self._by_index[index] for heading, index in found.items()}
 
@@ -71,7 +68,7 @@ class ColumnFinder:
         unwanted -= {folded(name) for name in context.mapped_headings}
         unwanted -= {folded(name) for name in context.mapping.columns.values()}
         unwanted |= {folded(name) for name in context.mapping.ignore}
-        for column in self._spare:
+        for column in spare_columns(self._block):
             if folded(column.heading) in unwanted:
                 column.role = Role.IGNORED
 
@@ -117,7 +114,7 @@ class ColumnFinder:
     def _take_bookkeeping(self) -> None:
         block, context = self._block, self._context
         inputs = {*context.space.schema.names, *context.spec.objectives}
-        among = [column for column in self._spare if column.heading not in inputs]
+        among = [column for column in spare_columns(self._block) if column.heading not in inputs]
         wanted = [
             x for x in BOOKKEEPING if not block.having(_ROLES_OF_BOOKKEEPING.get(x, Role.OWN))
         ]
@@ -135,13 +132,13 @@ class ColumnFinder:
                     tuple(x for x in headings if x not in map(str.lower, inputs)), role
                 )
         for name in context.spec.objectives:
-            self._take_derived(name)
+            self._take_derived(name, is_export=block.is_own_sheet and "nearest" in found)
 
-    def _take_derived(self, name: str) -> None:
+    def _take_derived(self, name: str, *, is_export: bool) -> None:
         """Take what exports and predictions hold beside an objective."""
-        by_heading = {folded(column.heading): column for column in self._spare}
+        by_heading = {folded(column.heading): column for column in spare_columns(self._block)}
         predictions = [by_heading.get(folded(name + suffix)) for suffix in _PREDICTIONS]
-        if any(predictions):  # then y_std is the model's spread, and no measurement's
+        if is_export or any(predictions):  # then y_std is the model's spread, and no measurement's
             predictions.append(by_heading.get(folded(name + "_std")))
         for column in filter(None, predictions):
             column.role = Role.OWN
@@ -158,7 +155,7 @@ class ColumnFinder:
             stems = {split_unit(name)[0], split_unit(context.mapping.columns.get(name, name))[0]}
             found = [
                 column
-                for column in self._spare
+                for column in spare_columns(self._block)
                 if folded(split_unit(column.heading)[0]) not in own_names - {folded(name)}
                 and any(is_uncertainty_of(column.heading, stem) for stem in stems)
             ]
@@ -179,7 +176,7 @@ class ColumnFinder:
         components = set(context.composition.components)
         among = [
             column
-            for column in self._spare
+            for column in spare_columns(self._block)
             if column.heading in units or split_unit(column.heading)[0] not in components
         ]
         found = self._find(wanted, among)
@@ -209,7 +206,7 @@ class ColumnFinder:
 
     def _take_bare_uncertainties(self) -> None:
         """A column headed only "SD" or "±" belongs to the objective on its left."""
-        for column in self._spare:
+        for column in spare_columns(self._block):
             left = self._by_index.get(column.index - 1)
             if not left or left.role != Role.OBJECTIVE or not is_bare_uncertainty(column.heading):
                 continue
@@ -222,7 +219,7 @@ class ColumnFinder:
         """Find `basis`, "y unit", and a bare "unit", which is about the column on its left."""
         quantities = self._block.having(Role.OBJECTIVE, Role.CONDITION)
         by_heading = {folded(split_unit(x.heading)[0] + "unit"): x for x in quantities}
-        for column in self._spare:
+        for column in spare_columns(self._block):
             heading = folded(column.heading).removesuffix("s")
             if heading not in ("basi", "unit", *by_heading):
                 continue

@@ -1,13 +1,15 @@
 """The two things that results arrive as: a file, or a DataFrame."""
 
-import math
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from numbers import Real
+from decimal import Decimal
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
+
+import numpy as np
 
 from catloop.atomistic.formats import format_of
 from catloop.canonical import digest
@@ -32,7 +34,7 @@ from catloop.tables.table import Table
 from catloop.tables.writing import to_csv
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
 
 
 @dataclass(frozen=True)
@@ -124,20 +126,28 @@ def _table_of(frame: "DataFrame") -> Table:
     """Rows are numbered as in the CSV file that is kept of the frame."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    columns = [
-        ["" if is_gap else _cell(value) for value, is_gap in zip(x.tolist(), x.isna(), strict=True)]
-        for _, x in frame.items()
-    ]
+    columns = [_cells(column) for _, column in frame.items()]
     header = [str(name).strip() for name in frame.columns]
     rows = list(enumerate(map(list, zip(*columns, strict=True)), 2))
     return Table("the DataFrame", header, rows, set_aside={1: RowFate.HEADINGS})
 
 
-def _cell(value: object) -> str:
-    is_number = not isinstance(value, str | bool) and isinstance(value, float | int | Real)
-    if is_number and math.isfinite(number := float(cast(float, value))):
-        return TypedNumber.of(number, str(value))
-    return str(value).strip()
+def _cells(column: "Series") -> list[str]:
+    cells = []
+    for value, is_gap in zip(column.tolist(), column.isna().tolist(), strict=True):
+        if is_gap:
+            cells.append("")
+        elif type(value) in (float, int) or isinstance(value, np.floating | np.integer | Decimal):
+            cells.append(_number_cell(value))
+        else:
+            cells.append(str(value).strip())
+    return cells
+
+
+@lru_cache(maxsize=4096, typed=True)  # most columns repeat a few values
+def _number_cell(value: float) -> str:
+    is_usable = abs(value) <= sys.float_info.max
+    return TypedNumber.of(float(value), str(value)) if is_usable else str(value)
 
 
 def candidates_in(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Iterator
 
+from catloop.chemistry.bases import MOLE_FRACTION, PER_GRAM, WEIGHT_PERCENT
 from catloop.errors import DataError, shortened
 from catloop.results import headings
 from catloop.results.entries import Entry, Findings
@@ -156,5 +157,10 @@ def _block_notes(block: BlockPlan, table: Table, context: Context) -> Iterator[s
     for label, names in listed.items():
         if names:
             yield f"{label}: {shortened(names)}."
+    amounts = block.having(Role.ELEMENT, Role.SLOT_AMOUNT, Role.FORMULA)
+    if any(
+        x.recorded_unit == MOLE_FRACTION and x.unit in (WEIGHT_PERCENT, PER_GRAM) for x in amounts
+    ):
+        yield "Only the ratios of the elements are recorded, and not their total loading."
     if hidden := sorted(table.sheet.hidden_rows.intersection(block.rows.get(RowFate.READ, ()))):
         yield f"Hidden rows that were read: {listed_rows(hidden)}."

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from catloop.chemistry.units import converts_unchanged
 from catloop.errors import DataError
 from catloop.results.blocks import BlockPlanner, fates_of
 from catloop.results.grid import Grid, chosen_grid, grid_table, grids_of
 from catloop.results.names import Context
 from catloop.results.plan import BlockPlan, ReadingPlan, SheetPlan
-from catloop.results.quantities import converts_unchanged
 from catloop.spec.results import ResultsSpec
 from catloop.tables.blocks import RowFate, Vocabulary
 from catloop.tables.sheet import Sheet

@@ -13,7 +13,7 @@ from catloop.results.names import Context
 from catloop.results.plan import BlockPlan, Column, Role
 from catloop.results.quantities import QuantityReader
 from catloop.spaces.parameters.categorical import Categorical
-from catloop.tables.numbers import TypedNumber, why_not_a_number
+from catloop.tables.numbers import why_not_a_number
 from catloop.tables.sheet import UNCALCULATED
 from catloop.tables.text import unguarded
 
@@ -72,7 +72,7 @@ class InputReader:
 
 
 class _ConditionReader:
-    """Reads one column of a condition. Equal texts are read once, as most columns have few."""
+    """Reads one column of a condition. Equal cells are read once, as most columns have few."""
 
     def __init__(self, column: Column, block: BlockPlan, context: Context) -> None:
         assert block.table is not None
@@ -82,15 +82,13 @@ class _ConditionReader:
         self._condition = context.space.schema.conditions[column.name]
         self._numbers = QuantityReader(block.table, column)
         self._unit_column = block.column(Role.UNIT, column.name)
-        self._remembered: dict[tuple[str, str], Level | None] = {}
-        self._refused: dict[tuple[str, str], ValueError | str] = {}
+        self._remembered: dict[tuple[str, type, str], Level | None] = {}
+        self._refused: dict[tuple[str, type, str], ValueError | str] = {}
 
     def read(self, cells: list[str]) -> Level | None:
         cell = cells[self.column.index]
         unit_beside = text_of(cells, self._unit_column)
-        if isinstance(cell, TypedNumber):
-            return self._parse(cell, unit_beside)
-        key = (cell, unit_beside)
+        key = (cell, type(cell), unit_beside)  # a typed 1.234 is never 1234
         if key in self._refused:
             raise BadCell(self.column.index, self._refused[key])
         if key not in self._remembered:

@@ -60,7 +60,7 @@ def _pairs(text: str) -> list[tuple[str, str]]:
         name, _, value = (each.strip() for each in part.rpartition("="))
         with_unit = _UNIT_AFTER.fullmatch(value)
         if not name and with_unit and amount_unit(with_unit[2], None):
-            pairs += [("composition", with_unit[1]), ("basis", with_unit[2])]
+            pairs.append(("composition", f"{with_unit[1]} ({with_unit[2]})"))
         else:
             pairs.append((name or "composition", value))
     return pairs

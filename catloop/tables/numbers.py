@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from decimal import Context, Decimal
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 LARGEST = 1e30
@@ -23,7 +24,9 @@ _FORMS = {
 _PLAIN = re.compile(r"-?(\d{1,15}(\.(\d{1,2}|\d{4,}))?|0\.\d{3})")  # most cells, read at once
 _WITH_UNIT = re.compile(r"('?[+-]?[.,]?\d[\d.,' ]*(?:[eE][+-]?\d+)?)\s*((?:[^\W\d_]|[%°℃‰]).*)")
 _STARTS_AS_NUMBER = re.compile(r"['<>≤≥=~\s]*[+\-−–]?[.,]?\d")
-_DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}\b.*|\d+:\d\d(:\d\d)?|\d\d?-[A-Za-z]{3}")
+_DATE_OR_TIME = re.compile(
+    r"\d{1,4}([-/.])\d\d?\1\d{1,4}\b.*|\d+:\d\d(:\d\d)?( [AP]M)?|\d\d?-[A-Za-z]{3}"
+)
 
 
 class Ambiguity(ValueError):
@@ -67,6 +70,7 @@ class TypedNumber(str):
         return cell
 
 
+@lru_cache(maxsize=4096)  # most columns repeat a few values
 def typed_cell(value: float, *, is_percent: bool = False) -> str:
     """Make the cell for a spreadsheet's number. NaN and infinity become the words for them."""
     if not math.isfinite(value):

@@ -3,6 +3,7 @@
 import math
 import re
 import statistics
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -22,8 +23,9 @@ _CLEAR_WORDS = (
 )
 _SHORT_WORDS = r"s\.?d|std|sem?|rsd|σ|min(imum)?|max(imum)?|count"  # SD is also spray-dried
 _LABEL = re.compile(
-    rf"(?:\S+\s+){{0,2}}?\(?(?P<clear>{_CLEAR_WORDS})\)?[.:]?(\s*(of\b|all\b|[(±+]).*|\s+\S+)?"
-    rf"|(?:{_SHORT_WORDS})[.:]?(\s*\(.*\))?",
+    rf"(?P<clear>{_CLEAR_WORDS})[.:]?(\s*(of\b|all\b|values?\b|[(±+]).*)?"
+    rf"|(?P<short>{_SHORT_WORDS})[.:]?(\s*\(.*\))?"
+    rf"|(?P<within>(\S+\s+){{0,2}}\(?({_CLEAR_WORDS})\)?[.:]?(\s+\S+)?)",  # "Ni-Fe mean"
     re.IGNORECASE,
 )
 _ANY_MARK = Marks(frozenset(".,"))
@@ -63,10 +65,17 @@ def find_summaries(
     counts = Counter(rows[index][1][column] for index, column in labels.items())
     data = [index for index in range(len(rows)) if index not in labels]
     found = Summaries({}, {})
+    proven_labels = set()
     for checked, (index, column) in enumerate(sorted(labels.items())):
         number, cells = rows[index]
         label = cells[column]
-        is_clear = bool(_LABEL.fullmatch(label)["clear"])  # type: ignore[index]
+        if _adds_up(rows, data, index, label) if checked < MOST_CHECKED else label in proven_labels:
+            found.certain[number] = label
+            proven_labels.add(label)
+            continue
+        if not any(map(stands_for_number, cells[column:])):  # a word after the numbers describes
+            continue
+        kind = _kind_of(label)
         has_own_name = any(
             cell and not stands_for_number(cell)
             for other, cell in enumerate(cells)
@@ -74,21 +83,24 @@ def find_summaries(
         )
         is_closing = bool(data) and index > data[-1] and counts[label] == 1 and not has_own_name
         usual_cells = [rows[other][1][column] for other in data[:LARGEST_GROUP]]
-        is_out_of_place = bool(data) and all(x == "" or looks_numeric(x) for x in usual_cells)
+        is_among_numbers = bool(data) and all(not x or looks_numeric(x) for x in usual_cells)
         follows_summary = index > 0 and rows[index - 1][0] in found.certain
-        if (
-            (is_closing and is_clear)
-            or (is_out_of_place and not has_own_name)
-            or (follows_summary and (is_clear or is_closing or counts[label] > 1))
-            or (checked < MOST_CHECKED and _adds_up(rows, data, index, label))
-            or (checked >= MOST_CHECKED and label in found.certain.values())
+        if kind != "within" and (
+            (is_closing and (kind == "clear" or follows_summary))
+            or (is_among_numbers and not has_own_name)
         ):
             found.certain[number] = label
-        elif is_clear or is_closing:
+        elif kind != "short" or is_closing or follows_summary:
             found.doubtful[number] = label
     if _ends_with_bare_total(rows, data):
         found.certain[rows[-1][0]] = "total"
     return found
+
+
+def _kind_of(label: str) -> str:
+    """Return the group of `_LABEL` that a label matches."""
+    found = _LABEL.fullmatch(label)
+    return next(kind for kind in ("clear", "short", "within") if found and found[kind])
 
 
 def _labels(rows: list[Row], free_text: Collection[int], names: Collection[str]) -> dict[int, int]:
@@ -124,10 +136,11 @@ def _ends_with_bare_total(rows: list[Row], data: list[int]) -> bool:
 
 def _adds_up(rows: list[Row], data: list[int], index: int, label: str) -> bool:
     """Say whether the row holds its statistic of all rows above, or of the last few."""
-    above = [rows[other][1] for other in data if other < index]
-    groups = [above[-size:] for size in range(2, min(len(above), LARGEST_GROUP) + 1)]
-    if len(above) > LARGEST_GROUP and index > data[-1]:
-        groups.append(above)
+    count = bisect(data, index)
+    sizes = [*range(2, min(count, LARGEST_GROUP) + 1)]
+    if LARGEST_GROUP < count == len(data):
+        sizes.append(count)
+    groups = [[rows[other][1] for other in data[count - size : count]] for size in sizes]
     return any(
         _matches(rows[index][1], group, statistic)
         for words, functions in _STATISTICS.items()

@@ -1,0 +1,79 @@
+"""The unit of a table's amounts: that of their headings, of the user, or of the space."""
+
+from collections.abc import Collection
+
+from catloop.chemistry.bases import MOLE_FRACTION, amount_unit, bases_mentioned
+from catloop.chemistry.formula import PERCENT
+from catloop.chemistry.units import looks_like_unit
+from catloop.results.names import Context
+from catloop.results.plan import BlockPlan, Column, Role
+from catloop.results.spare import is_nonzero, sampled_cells
+from catloop.tables.table import Table
+from catloop.tables.text import split_unit, splits
+
+CHOOSE_BASIS = 'Set [results] basis to "wt%", "mol%", "mole fraction" or "mmol/g".'
+_SAME_AS = {"-": "", "–": "", "fraction": MOLE_FRACTION}
+
+
+def name_and_unit(column: Column, table: Table, components: Collection[str]) -> tuple[str, str]:
+    """Split a heading such as "Ni", "Ni (wt%)", "Ni_mmol/g" or "wt% Ni"."""
+    heading = column.heading
+    name, unit = (heading, "") if heading in components else split_unit(heading)
+    if not unit and heading not in components:
+        for start, rest in splits(heading):
+            if amount_unit(rest, None):
+                return start, rest
+            if amount_unit(start, None):
+                return rest, start
+    unit = table.unit_under(column.index) or unit
+    return name, _SAME_AS.get(unit, unit)
+
+
+def settle_basis(block: BlockPlan, table: Table, context: Context) -> dict[str, str]:
+    """Give each column of amounts its unit. Returns those units, if the space declares none."""
+    wanted, given = context.composition.basis, context.mapping.basis
+    if block.having(Role.SAMPLE_ID) and block.having(Role.ELEMENT):
+        given = None  # catloop's own sheets are always on the space's basis
+    block.basis = given or wanted
+    block.basis_is_given = given is not None
+    columns = block.having(Role.ELEMENT, Role.SLOT_AMOUNT, Role.FORMULA)
+    for column in columns:
+        column.unit = _stated_unit(column, table, context) or given or ""
+        column.recorded_unit = wanted or column.unit
+    has_bare_amounts = any(
+        not column.unit and any(map(is_nonzero, sampled_cells(column, table))) for column in columns
+    )
+    is_settled = context.mapping.basis or block.having(Role.BASIS) or not wanted
+    if has_bare_amounts and not is_settled:
+        mentioned = {
+            x for text in (table.sheet.name, *table.remarks) for x in bases_mentioned(text)
+        }
+        if others := mentioned - {wanted}:
+            raise table.refusal(
+                f"the amounts could be in {min(map(str, others))}, which the file mentions, or in "
+                f"the space's {wanted}. {CHOOSE_BASIS}"
+            )
+    return {x.name: x.unit for x in block.having(Role.ELEMENT) if x.unit and not wanted}
+
+
+def _stated_unit(column: Column, table: Table, context: Context) -> str:
+    """Return the unit in or under a heading. Raises DataError if it is no unit of amounts."""
+    given = context.mapping.basis
+    unit = name_and_unit(column, table, context.composition.components)[1]
+    if unit == PERCENT and given in ("wt%", "mol%"):
+        return given
+    if amount_unit(unit, given or context.composition.basis):
+        return unit
+    is_mapped = column.role != Role.ELEMENT or column.name in context.mapping.columns
+    if unit != PERCENT and not looks_like_unit(unit):  # a remark, as in "Ni (ICP)"
+        if is_mapped or given:
+            return ""
+    elif is_mapped and given:
+        return ""
+    if unit == PERCENT:
+        raise table.refusal(f'column "{column.heading}" is in % of weight or moles. {CHOOSE_BASIS}')
+    raise table.refusal(
+        f'column "{column.heading}" is in "{unit}", which is not a basis. Convert it to wt%, mol%, '
+        "mole fraction or mmol/g. If it is in one of these, name it under [results] columns and "
+        "set basis; if it holds no amounts, list it under ignore."
+    )
