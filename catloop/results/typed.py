@@ -17,7 +17,7 @@ from catloop.spaces.parameters.composition import SUM_TOLERANCE, GeneratedCompos
 from catloop.spec.results import ResultsSpec
 from catloop.tables.table import Table
 
-_UNIT_AFTER = re.compile(r"(.*\d)\s+(?:in )?(\S+(?: fraction| %)?)")
+_UNIT_AFTER = re.compile(r"(.*\d)\s+(?:in )?([^\s(\[]+(?: fraction| %)?)")
 
 
 def typed_candidates(texts: Sequence[str], context: Context) -> list[Candidate]:
