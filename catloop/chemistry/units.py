@@ -31,6 +31,10 @@ _PERCENTAGES = ("weight_percent", "mole_percent", "volume_percent")
 _LOOKS_LIKE_UNIT = re.compile(
     r"%|°|℃|[^\W\d]\s*/\s*\S|[^\W\d]\s?\^?[-−⁻][1-3¹²³]|\bvs\b|^a\.?u\.?$|^arb"
 )
+_REMARK = re.compile(  # such as "at 300 °C" or "RSD %"
+    r"^(at |@ ?)?\d+(\.\d+)? ?([°%]|[^\W\d]+$)|\b(r?sd|std|cv|err(or)?|pred\w*|calc\w*)\b",
+    re.IGNORECASE,
+)
 _FORMULA_OR_COUNT = re.compile(r"[A-Z][A-Za-z]?\d\w*|\d+")
 LONGEST_UNIT = 60  # characters
 
@@ -92,6 +96,8 @@ def is_unit(text: str) -> bool:
 
 def looks_like_unit(text: str) -> bool:
     """Say whether the text is a unit, even an unknown one such as molCO/molNi, and no remark."""
+    if _REMARK.search(text):
+        return False
     if _LOOKS_LIKE_UNIT.search(text):
         return True
     return not _FORMULA_OR_COUNT.fullmatch(text) and is_unit(text)

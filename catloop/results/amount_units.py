@@ -71,7 +71,10 @@ def _stated_unit(column: Column, table: Table, context: Context) -> str:
     elif is_mapped and given:
         return ""
     if unit == PERCENT:
-        raise table.refusal(f'column "{column.heading}" is in % of weight or moles. {CHOOSE_BASIS}')
+        raise table.refusal(
+            f'column "{column.heading}" could be in % of weight or of moles. {CHOOSE_BASIS} If it '
+            "holds no amounts, list it under ignore."
+        )
     raise table.refusal(
         f'column "{column.heading}" is in "{unit}", which is not a basis. Convert it to wt%, mol%, '
         "mole fraction or mmol/g. If it is in one of these, name it under [results] columns and "

@@ -1,5 +1,7 @@
 """Read a row's composition, in any notation and unit, as amounts on the space's basis."""
 
+from functools import cached_property
+
 from catloop.chemistry.bases import (
     MOLE_FRACTION,
     MOLE_PERCENT,
@@ -16,13 +18,14 @@ from catloop.results.cells import BadCell, OutsideSpace
 from catloop.results.loadings import Loadings
 from catloop.results.names import Context
 from catloop.results.plan import BlockPlan, Column, Role
+from catloop.results.spare import is_nonzero
 from catloop.spaces.parameters.composition import SUM_TOLERANCE, Amounts, summed
-from catloop.tables.numbers import Ambiguity, why_not_a_number
+from catloop.tables.numbers import Ambiguity, looks_numeric, why_not_a_number
 from catloop.tables.table import Table
 from catloop.tables.text import MISSING
 
 LARGEST_TOTAL = 10  # times a typical candidate's
-_ZEROS = frozenset({"0", "0.0"})
+_UNKNOWN = frozenset({"na", "n/a", "n.a.", "nan", "null"})
 
 
 class AmountReader:
@@ -92,12 +95,24 @@ class AmountReader:
         bases = set()
         for column in self._elements:
             cell = cells[column.index]
-            if not cell or (cell in _ZEROS and not keep_zeros) or cell.casefold() in MISSING:
+            if not cell or (cell == "0" and not keep_zeros):
                 continue
-            amounts[column.name], basis = self._amount(cell, column, row_unit)
-            if amounts[column.name]:
+            if cell.casefold() in MISSING:
+                if not keep_zeros and cell.casefold() in _UNKNOWN and self._writes_zeros:
+                    raise BadCell(column.index, f'"{cell}" may be unknown or 0. Write the amount.')
+                continue
+            amount, basis = self._amount(cell, column, row_unit)
+            if amount:
                 bases.add(basis)
+            if amount or keep_zeros:
+                amounts[column.name] = amount
         return self._on_basis(row, amounts, bases)
+
+    @cached_property
+    def _writes_zeros(self) -> bool:
+        """Whether the table has 0 for an absent element, so that n/a must mean something else."""
+        cells = {cell for column in self._elements for cell in self._table.cells(column.index)}
+        return any(looks_numeric(cell) and not is_nonzero(cell) for cell in cells)
 
     def _amount(self, cell: str, column: Column, row_unit: str) -> tuple[float, str | None]:
         """Return one amount and its basis. Equal cells are read once, as most columns have few."""

@@ -13,8 +13,8 @@ from catloop.results.name_columns import NameColumns
 from catloop.results.names import Context
 from catloop.results.plan import BlockPlan, Column, Role, listed_rows
 from catloop.spaces.parameters.categorical import Categorical
-from catloop.tables.blocks import RowFate, stands_for_number
-from catloop.tables.numbers import looks_numeric
+from catloop.tables.blocks import RowFate
+from catloop.tables.numbers import looks_numeric, stands_for_number
 from catloop.tables.summaries import find_summaries
 from catloop.tables.table import Table
 from catloop.tables.text import folded
@@ -146,7 +146,7 @@ class BlockPlanner:
             for level in condition.levels
         }
         levels |= {
-            folded(name) for name in (*context.mapping.allow, *context.composition.names.known)
+            folded(name) for name in (*context.mapping.allow, *context.composition.components)
         }
         free_text = self.block.having(Role.NOTE, Role.OWN, Role.STATUS, Role.MEASURED_UNDER)
         found = find_summaries(self.table.rows, {column.index for column in free_text}, levels)

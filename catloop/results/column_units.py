@@ -10,7 +10,7 @@ from catloop.chemistry.units import (
     looks_like_unit,
 )
 from catloop.errors import DataError
-from catloop.results.headings import is_bare_uncertainty
+from catloop.results.headings import is_bare_uncertainty, says_measured
 from catloop.results.names import Context
 from catloop.results.plan import BlockPlan, Column, Role
 from catloop.spaces.parameters.numeric import Numeric
@@ -80,6 +80,9 @@ class _ColumnUnit:
     def _stated(self, declared: str) -> str:
         column = self._column
         in_heading = "" if column.heading == column.name else self._in_heading(declared)
+        words, unit_after = split_unit(in_heading)
+        if says_measured(words):
+            in_heading = unit_after
         under = self._table.unit_under(column.index)
         is_given_twice = in_heading and under and looks_like_unit(in_heading)
         if is_given_twice and not converts_unchanged(in_heading, under):

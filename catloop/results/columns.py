@@ -3,7 +3,7 @@
 from catloop.atomistic.labels import NAME_COLUMNS
 from catloop.chemistry.bases import amount_unit
 from catloop.chemistry.units import converts, looks_like_unit
-from catloop.results.headings import is_bare_uncertainty, is_uncertainty_of
+from catloop.results.headings import is_bare_uncertainty, is_uncertainty_of, says_measured
 from catloop.results.names import BOOKKEEPING, Context
 from catloop.results.plan import BlockPlan, Column, Role
 from catloop.results.spare import spare_columns
@@ -251,7 +251,7 @@ def units_stated(text: str, columns: list[Column]) -> dict[int, str]:
 
 def _is_unit_after(heading: str, rest: str, declared: str) -> bool:
     """Without brackets, a word is a unit only if it cannot well be anything else, as "min" can."""
-    if declared and converts(rest, declared):
+    if says_measured(split_unit(rest)[0]) or (declared and converts(rest, declared)):
         return True
     is_set_off = heading.removesuffix(rest).rstrip().endswith(("/", ",", " in"))
     return (is_set_off or "/" in rest or "-1" in rest) and looks_like_unit(rest)

@@ -1,6 +1,7 @@
 """Find the columns that each hold one element's amount, and tell them from CO, P (bar) or S."""
 
 import re
+from itertools import pairwise
 
 from catloop.chemistry.bases import amount_unit
 from catloop.results import headings
@@ -31,6 +32,7 @@ def assign_composition(block: BlockPlan, table: Table, context: Context) -> str:
     if block.having(Role.ELEMENT):
         elements.take_those_outside()
         if not ids:
+            elements.refuse_second_table()
             elements.refuse_overlooked()
             names.refuse_contradiction()
         return ""
@@ -151,6 +153,21 @@ class _ElementColumns:
             if others and all(map(has_style, [symbol, *others])) and not headings.names_gas(symbol):
                 return symbol.capitalize()
         return symbol
+
+    def refuse_second_table(self) -> None:
+        """Elements beyond the results and an empty column may belong to another table."""
+        block = self._block
+        elements = block.having(Role.ELEMENT)
+        filled = {column.index for column in block.columns}
+        for left, right in pairwise(elements):
+            between = set(range(left.index + 1, right.index))
+            has_result = any(column.index in between for column in block.having(Role.OBJECTIVE))
+            if has_result and between - filled and right.name not in self._context.mapping.columns:
+                raise self._table.refusal(
+                    f'column "{right.heading}" could begin a second table beside the first. If so, '
+                    f"move that below it; if not, set [results] columns = {{ {right.name} = "
+                    f'"{right.heading}" }}.'
+                )
 
     def refuse_overlooked(self) -> None:
         """An element with no column counts as 0, so "Co loading" must not pass as unused."""

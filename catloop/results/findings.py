@@ -1,6 +1,7 @@
 """Read a whole file as its plan says, and check what only its rows together can show."""
 
 import math
+from bisect import bisect
 from collections.abc import Hashable, Iterator
 
 from catloop.chemistry.bases import MOLE_FRACTION, PER_GRAM, WEIGHT_PERCENT
@@ -35,6 +36,7 @@ def read(plan: ReadingPlan, context: Context) -> Findings:
         entries, problems = BlockReader(block, context).read()
         if context.recorded:
             _refuse_false_replicates(block, block.table, entries)
+            _refuse_replicates_across_captions(block.table, entries)
         by_block.append((block.table, entries))
         findings.entries += entries
         findings.problems += problems
@@ -76,6 +78,29 @@ def _refuse_false_replicates(block: BlockPlan, table: Table, entries: list[Entry
                     "it under ignore. An input belongs under [space.conditions]."
                 )
                 raise DataError(table.source, [table.problem(cause, entry.row, column.index)])
+
+
+def _refuse_replicates_across_captions(table: Table, entries: list[Entry]) -> None:
+    """A line such as "T = 400 °C" within a table sets the rows under it apart from those above."""
+    captions = [
+        (row, text)
+        for row, cells in (table.sheet.rows if len(table.set_aside) > 1 else ())
+        if table.set_aside.get(row) in (RowFate.NO_RESULT, RowFate.REMARK)
+        and len(cells) - cells.count("") == 1
+        and headings.names_condition(text := "".join(cells))
+    ]
+    caption_rows = [row for row, _ in captions]
+    first_sections: dict[Hashable, int] = {}
+    for entry in entries if captions else ():
+        section = bisect(caption_rows, entry.row)
+        conditions = {measurement.conditions for _, measurement in entry.measurements}
+        if not any(conditions) and first_sections.setdefault(_subject(entry), section) != section:
+            row, text = captions[section - 1]
+            cause = (
+                f'"{text}" parts rows of the same candidate, which may then not be replicates. Put '
+                "it in a column of its own, and list that under [results] conditions."
+            )
+            raise DataError(table.source, [table.problem(cause, row)])
 
 
 def _differ(cell: str, other: str, column: Column, table: Table) -> bool:

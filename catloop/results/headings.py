@@ -71,6 +71,11 @@ def names_amount(heading: str) -> bool:
     return names_loading(heading) or _has_word(heading, _AMOUNT_WORDS)
 
 
+def says_measured(words: str) -> bool:
+    """Say whether the words after a name leave it the measured value, as in "y (mean)"."""
+    return words.casefold().rstrip(".") in ("mean", "avg", "average", "measured", "meas", "obs")
+
+
 def is_bare_uncertainty(heading: str) -> bool:
     """Say whether the heading is only "SD", "±" or the like."""
     return re.fullmatch(_UNCERTAINTY, folded(split_unit(heading)[0])) is not None

@@ -3,8 +3,10 @@
 import re
 
 from catloop.results.grid import grids_of
-from catloop.tables.blocks import HEADER_WITHIN, stands_for_number, units_in
+from catloop.tables.blocks import HEADER_WITHIN
+from catloop.tables.numbers import stands_for_number
 from catloop.tables.sheet import Sheet
+from catloop.tables.unit_rows import units_in
 
 
 def layout_of(sheet: Sheet) -> list[object]:

@@ -35,6 +35,7 @@ class BlockReader:
         self._position = block.column(Role.POSITION)
         self._note = block.column(Role.NOTE)
         self._used = [column for column in block.columns if column.role not in _NOT_READ]
+        self._used.sort(key=lambda column: column.role != Role.OBJECTIVE)  # the likeliest first
         self._unheaded = {column.index for column in block.columns if not column.heading}
 
     def read(self) -> tuple[list[Entry], list[Problem]]:

@@ -8,20 +8,14 @@ from enum import StrEnum
 from functools import lru_cache
 from itertools import pairwise
 
-from catloop.tables.numbers import looks_numeric, starts_as_number
+from catloop.tables.numbers import looks_numeric, stands_for_number, starts_as_number
 from catloop.tables.sheet import Row, Sheet
 from catloop.tables.text import MISSING, folded, split_unit, splits, unguarded
+from catloop.tables.unit_rows import LOOK_AHEAD, units_above, units_in
 
 HEADER_WITHIN = 100  # rows that hold anything
-LOOK_AHEAD = 20  # rows that tell whether a column holds numbers
 
-# What people write where a number should stand. No heading or unit looks like this.
-_INSTEAD_OF_NUMBER = re.compile(
-    r"n\.?\s?d\.?|b\.?d\.?l\.?|fail(ed)?|infeasible|invalid|missed|pending|tbd|[+-]?inf|[<>#=?].*"
-    r"|not detected|below detection|ovrflw|over(flow)?"
-)
 _COMMENT = re.compile(r"#+\s+[^\W\d]")
-_BRACKETED = re.compile(r"\((.*)\)|\[(.*)\]")
 
 
 class RowFate(StrEnum):
@@ -84,11 +78,6 @@ def _names_in(cell: str) -> frozenset[str]:
     return frozenset(map(folded, beginnings))
 
 
-def stands_for_number(cell: str) -> bool:
-    """Say whether a cell is a number, or a word such as "failed" that takes a number's place."""
-    return starts_as_number(cell) or _INSTEAD_OF_NUMBER.fullmatch(cell.casefold()) is not None
-
-
 def _extent(cells: list[str]) -> int:
     return max((column + 1 for column, cell in enumerate(cells) if cell), default=0)
 
@@ -144,6 +133,9 @@ def blocks_of(sheet: Sheet, vocabulary: Vocabulary) -> list[Block]:
         for title in titles:
             block.put_aside(title, RowFate.TITLE)
         _fill(block, body)
+        if titles and not block.units and (units := units_above(titles[-1][1])):
+            block.units = units
+            block.set_aside[titles[-1][0]] = RowFate.UNITS
         if blocks and not titles and _continues(blocks[-1], block):
             blocks[-1].rows += block.rows
             blocks[-1].set_aside |= block.set_aside
@@ -233,22 +225,3 @@ def _footer_start(block: Block, body: list[Row]) -> int:
             break
         start -= 1
     return start
-
-
-def units_in(header: list[str], body: list[Row]) -> list[str]:
-    """Return each column's unit if the first row is one of units, and otherwise nothing."""
-    units = []
-    for column, cell in enumerate(body[0][1]):
-        is_merged_heading = [cell] == header[column : column + 1]
-        if is_merged_heading or cell.casefold() in MISSING | {"unit", "units"}:
-            units.append("")
-            continue
-        if stands_for_number(cell) and not cell.startswith("1/"):
-            return []
-        below = [row[column] for _, row in body[1:LOOK_AHEAD] if any(row[column : column + 1])]
-        bracketed = _BRACKETED.fullmatch(cell)
-        is_over_numbers = 2 * sum(map(stands_for_number, below)) > len(below)
-        if not (bracketed or is_over_numbers or (not below and "%" in cell)):
-            return []
-        units.append((bracketed[1] or bracketed[2] or "").strip() if bracketed else cell)
-    return units if any(units) else []

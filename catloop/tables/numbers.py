@@ -12,6 +12,7 @@ LARGEST = 1e30
 _TIDY = str.maketrans({"−": "-", "–": "-", "\u2019": "'"})
 _TIDY |= dict.fromkeys((0xA0, 0x2009, 0x202F), " ")
 _TIDY |= {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}  # full-width forms
+_SAME_DIGITS = str.maketrans("23456789", "11111111")
 _OTHER_MARK = {".": ",", ",": "."}
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234
 _FORMS = {
@@ -24,6 +25,11 @@ _FORMS = {
 _PLAIN = re.compile(r"-?(\d{1,15}(\.(\d{1,2}|\d{4,}))?|0\.\d{3})")  # most cells, read at once
 _WITH_UNIT = re.compile(r"('?[+-]?[.,]?\d[\d.,' ]*(?:[eE][+-]?\d+)?)\s*((?:[^\W\d_]|[%°℃‰]).*)")
 _STARTS_AS_NUMBER = re.compile(r"['<>≤≥=~\s]*[+\-−–]?[.,]?\d")
+# What people write where a number should stand. No heading or unit looks like this.
+_INSTEAD_OF_NUMBER = re.compile(
+    r"n\.?\s?d\.?|b\.?d\.?l\.?|fail(ed)?|infeasible|invalid|missed|pending|tbd|[+-]?inf|[<>#=?].*"
+    r"|not detected|below detection|ovrflw|over(flow)?"
+)
 _DATE_OR_TIME = re.compile(
     r"\d{1,4}([-/.])\d\d?\1\d{1,4}\b.*|\d+:\d\d(:\d\d)?( [AP]M)?|\d\d?-[A-Za-z]{3}"
 )
@@ -93,7 +99,8 @@ def proven_marks(cells: Iterable[str]) -> Marks:
     decimal: set[str] = set()
     grouping: set[str] = set()
     texts = {cell for cell in cells if not isinstance(cell, TypedNumber)}
-    for text in texts:
+    # Only the shape of a number tells, and a column has few shapes.
+    for text in {text.translate(_SAME_DIGITS) for text in texts}:
         if not starts_as_number(text) or _DATE_OR_TIME.fullmatch(text):
             continue
         for number in re.findall(r"[.,]?\d[\d.,]*", text.translate(_TIDY)):
@@ -133,6 +140,12 @@ def starts_as_number(cell: str) -> bool:
     return _STARTS_AS_NUMBER.match(cell) is not None
 
 
+def stands_for_number(cell: str) -> bool:
+    """Say whether a cell is a number, or a word such as "failed" that takes a number's place."""
+    return starts_as_number(cell) or _INSTEAD_OF_NUMBER.fullmatch(cell.casefold()) is not None
+
+
+@lru_cache(maxsize=4096, typed=True)
 def looks_numeric(cell: str) -> bool:
     """Say whether a cell is one number or percentage."""
     if isinstance(cell, TypedNumber) or _PLAIN.fullmatch(cell):

@@ -15,7 +15,7 @@ UNCALCULATED = "=…"  # stands for a formula whose value was never saved
 Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its stripped cells
 Place = tuple[int, int]  # a row's number, and a column's index from 0
 
-_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff\x00\x1a]")
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff\x00\x1a]")
 _LABELS_IN_FORMAT = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
 
 

@@ -13,7 +13,7 @@ from catloop.tables.sheet import MAX_BYTES, Sheet, visible
 
 SEPARATORS = ",;\t|"
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
-SAMPLED_LINES = 1_000  # which decide the separator
+SAMPLED_LINES = 300  # which decide the separator
 
 _ZIP_START = b"PK\x03\x04"
 _XLS_START = b"\xd0\xcf\x11\xe0"
@@ -48,6 +48,8 @@ def decoded(content: bytes) -> str:
     """Turn bytes into text, in whichever encoding they have."""
     from bs4 import UnicodeDammit
 
+    if not content:
+        return ""
     return UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or ""
 
 
@@ -61,7 +63,8 @@ def looks_cut_off(content: bytes) -> bool:
 
 
 def _text_sheet(text: str, source: str, fit: Callable[[Sheet], Any]) -> Sheet:
-    samples = [Sheet(separator=separator) for separator in SEPARATORS]
+    present = [separator for separator in SEPARATORS if separator in text or separator == ","]
+    samples = [Sheet(separator=separator) for separator in present]
     for sample in samples:
         with suppress(ValueError):  # a wrong separator can make a good file unreadable
             _split(text, sample, SAMPLED_LINES)

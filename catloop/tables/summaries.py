@@ -9,8 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from catloop.tables.blocks import stands_for_number
-from catloop.tables.numbers import Marks, TypedNumber, looks_numeric, to_number
+from catloop.tables.numbers import Marks, TypedNumber, looks_numeric, stands_for_number, to_number
 from catloop.tables.sheet import Row
 from catloop.tables.text import folded
 
@@ -21,7 +20,9 @@ _CLEAR_WORDS = (
     r"(grand |sub-? ?)?totals?|sum|averages?|avg|mean|median|st(an)?d(ard)?\.? ?(dev(iation)?|"
     r"err(or)?)|st\.? ?dev|variance|mittelwert|summe|gesamt|moyenne|promedio|平均值?|合[计計]"
 )
-_SHORT_WORDS = r"s\.?d|std|sem?|rsd|σ|min(imum)?|max(imum)?|count"  # SD is also spray-dried
+_SHORT_WORDS = (  # which have other meanings too: SD is also spray-dried
+    r"s\.?d|std|sem?|%? ?(rsd|cv) ?%?|σ|ø|±|min(imum)?|max(imum)?|count|n|range|best|worst"
+)
 _LABEL = re.compile(
     rf"(?P<clear>{_CLEAR_WORDS})[.:]?(\s*(of\b|all\b|values?\b|[(±+]).*)?"
     rf"|(?P<short>{_SHORT_WORDS})[.:]?(\s*\(.*\))?"
@@ -38,7 +39,7 @@ def _deviation(values: Sequence[float], lost_degrees: int = 1) -> float:
 
 _STATISTICS: dict[str, list[Callable[[Sequence[float]], float]]] = {
     r"total|sum|gesamt|合": [math.fsum],
-    r"av|mean|mittel|moy|prom|平": [statistics.fmean],
+    r"av|mean|ø|mittel|moy|prom|平": [statistics.fmean],
     r"median": [statistics.median],
     r"min": [min],
     r"max": [max],
@@ -120,13 +121,17 @@ def _labels(rows: list[Row], free_text: Collection[int], names: Collection[str])
 
 
 def _ends_with_bare_total(rows: list[Row], data: list[int]) -> bool:
-    """A total needs no label if it lacks what all other rows have, or stands apart."""
+    """A total needs no known label if it lacks what all other rows have, or stands apart."""
     if len(data) < 3 or data[-1] != len(rows) - 1:
         return False
     number, cells = rows[-1]
-    lacks_first_cell = not cells[0] and all(rows[index][1][0] for index in data[:-1])
+    first_cells = [rows[index][1][0] for index in data[:-1]]
+    if cells[0]:  # a label in any language shows among run numbers
+        lacks_first_cell = not looks_numeric(cells[0]) and all(map(looks_numeric, first_cells))
+    else:
+        lacks_first_cell = all(first_cells)
     stands_apart = number - rows[-2][0] > 1 and rows[-2][0] - rows[0][0] == len(rows) - 2
-    if not (lacks_first_cell or stands_apart) or any(x and not looks_numeric(x) for x in cells):
+    if not (lacks_first_cell or stands_apart) or any(x and not looks_numeric(x) for x in cells[1:]):
         return False
     above = [rows[index][1] for index in data[:-1]]
     return _matches(cells, above, math.fsum) or (

@@ -32,7 +32,7 @@ def loosely(level: str) -> str:
     A sign stays, since 20C is not -20C, and so does the dash of 1-2.
     """
     text = " ".join(unicodedata.normalize("NFKC", level).translate(_DASHES).split())
-    return _BETWEEN_WORDS.sub("", text).casefold()
+    return _BETWEEN_WORDS.sub("", text.removesuffix(".")).casefold()
 
 
 def case_may_matter(level: str) -> bool:
