@@ -19,11 +19,10 @@ import numpy as np
 from scipy.stats import gmean
 from sklearn.model_selection import KFold
 
-from benchmarks.common import DATA, afe_data, header, row
+from benchmarks.common import DATA, afe_data, agent_for, header, row
 from benchmarks.pools import GIVEN, OWN, backtest_of, points_of
 from catloop.agents.calibration import held_out_posterior
-from catloop.agents.models.blend import BlendModel
-from catloop.agents.selection import RULES
+from catloop.agents.observations import Observations
 from catloop.parallel import run_all
 
 SEEDS = range(10)
@@ -40,10 +39,10 @@ def baybe_runs(python, folder, name):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def our_run(test, seed):
+def our_run(test, goal, seed):
     """With the CPU seconds of one proposal."""
     start = time.thread_time()
-    run = test.run(partial(BlendModel, BlendModel.Options(), seed), RULES["auto"], seed)
+    run = test.run(agent_for(test.points.schema, goal, seed))
     return run, (time.thread_time() - start) / 9
 
 
@@ -73,8 +72,11 @@ def pools(python, folder):
     ratios = []
     for name in [*GIVEN, *OWN]:
         test = backtest_of(name)
-        BlendModel(BlendModel.Options()).fit(test.points[:30], test.y[:30])  # warms up
-        runs, seconds = zip(*run_all(partial(our_run, test), SEEDS), strict=True)
+        warm_up = Observations(test.points[:30], {"y": test.y[:30]})
+        agent_for(test.points.schema, "max", 0).fit(warm_up)
+        runs, seconds = zip(
+            *run_all(partial(our_run, test, GIVEN.get(name) or OWN[name][1]), SEEDS), strict=True
+        )
         hits, spread, rank = hits_and_rank(test, [run.picks for run in runs])
         peer = ["", "", ""]
         if name in GIVEN:
@@ -109,7 +111,8 @@ def accuracy():
     for name in ("OCM 95", "OCM 171", "ETB", "TWC"):
         x, y = afe_data(name)
         folds = [test for _, test in KFold(5, shuffle=True, random_state=0).split(y)]
-        models = [partial(BlendModel, BlendModel.Options(), seed) for seed in range(3)]
+        schema = points_of(x).schema
+        models = [agent_for(schema, "max", seed).objectives["y"].new_model for seed in range(3)]
         errors = [
             np.abs(held_out_posterior(each, points_of(x), y, folds).mean - y).mean()
             for each in models

@@ -9,6 +9,9 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
+from catloop.campaign.plugins import AgentChoice
+from catloop.spec import Spec
+
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
@@ -17,6 +20,13 @@ def afe_data(name):
     frame = pd.read_csv(DATA / "afe" / f"{name[:3]}_dataset.csv", index_col=0)
     frame = frame[:95] if name == "OCM 95" else frame
     return frame.iloc[:, :-1], frame.iloc[:, -1].to_numpy(dtype=float)
+
+
+def agent_for(schema, goal, seed, **agent):
+    """The agent that a campaign with this goal and these keys of [agent] would have."""
+    settings = {"objectives": {"y": {"goal": goal}}, "space": {"kind": "table", "file": ""}}
+    spec = Spec.model_validate(settings | {"seed": seed, "agent": agent})
+    return AgentChoice.load(spec, schema, Path()).new_agent()
 
 
 def timed(work, *arguments):

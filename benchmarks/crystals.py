@@ -9,18 +9,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from benchmarks.common import DATA, command, header, row
+from benchmarks.common import DATA, agent_for, command, header, row, timed
 from benchmarks.stock_networks import Stock
 from catloop.agents.calibration import folds_of
 from catloop.agents.crystals import learning
 from catloop.agents.crystals.batches import graphs_of
 from catloop.agents.crystals.learning import FINE_TUNING, PRETRAINING, Examples, Strategy
-from catloop.agents.crystals.model import CrystalsModel
 from catloop.agents.crystals.predictor import Card, Predictor
 from catloop.agents.evaluation.backtest import START, Backtest
-from catloop.agents.goals import Goal
+from catloop.agents.goals import goal_for
 from catloop.agents.neural.training import Schedule, Trainer
-from catloop.agents.selection import RULES
 from catloop.atomistic.copies import split_groups
 from catloop.atomistic.files import read_structures
 from catloop.atomistic.labels import values_of
@@ -124,7 +122,7 @@ def replayed(examples, batch, picks, seeds, weights=None):
     candidates = list(map(Candidate.of_structure, structures))
     points = Points.of(candidates, Schema(has_structures=True).widened(candidates))
     test, is_hit = (
-        Backtest(points, y, Goal(target), batch, START + picks),
+        Backtest(points, y, goal_for(target), batch, START + picks),
         np.abs(y - target) <= WINDOW,
     )
     print(f"\n{len(y)} MOFs, of which {is_hit.sum()} are hits.")
@@ -133,13 +131,12 @@ def replayed(examples, batch, picks, seeds, weights=None):
         "Seed", "Agent's hits", "Never fine-tuned", "Random", "Intervals held", "Seconds a cycle"
     )
     for seed in range(seeds):
-        run = test.run(
-            partial(CrystalsModel, CrystalsModel.Options(weights), seed), RULES["auto"], seed
-        )
+        agent = agent_for(points.schema, target, seed, crystals={"weights": weights})
+        seconds, run = timed(test.run, agent)
         fixed = by_pretrained[~np.isin(by_pretrained, run.picks[:START])][:picks]
         chance = picks * np.delete(is_hit, run.picks[:START]).mean()
         hits = (is_hit[x].sum() for x in (run.picks[START:], fixed))
-        row(seed, *hits, f"{chance:.1f}", f"{run.coverage:.0%}", round(run.seconds))
+        row(seed, *hits, f"{chance:.1f}", f"{run.coverage:.0%}", round(seconds * batch / picks))
 
 
 def family():

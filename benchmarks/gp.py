@@ -17,7 +17,7 @@ from sklearn.gaussian_process.kernels import RBF
 from benchmarks.common import command, header, row, timed
 from catloop import Campaign, templates
 from catloop.agents.gp.process import GaussianProcess, loss_and_gradient
-from catloop.campaign.training import Training
+from catloop.campaign.training import observations_of
 from catloop.chemistry.descriptors import Descriptors
 from catloop.parallel import one_blas_thread
 
@@ -53,7 +53,9 @@ def campaign_with(folder, name, count):
 def designs(campaign):
     return [
         task.new_model().new_design(task.points, task.y)
-        for task in Training(campaign.history()).tasks.values()
+        for task in campaign.setup.agent.new_agent()
+        .training_sets(observations_of(campaign.history()))
+        .values()
     ]
 
 

@@ -24,7 +24,7 @@ from catloop.agents.potentials import learning as potentials
 from catloop.agents.potentials.relaxing import relax
 from catloop.atomistic.frames import to_extxyz
 from catloop.atomistic.labels import values_of
-from catloop.reports.page import Report
+from catloop.reports.page import build_report
 from tests.structures import xtb_frames
 from tests.support import open_campaign
 
@@ -84,7 +84,7 @@ def tables(root):
             ("export", [], twin.samples),
             ("validate", [], twin.validate),
             ("backtest", backtest, lambda x=twin: x.backtest(seeds=2, experiments=50)),
-            ("report", [], lambda x=twin: Report.of(x).html()),
+            ("report", [], lambda x=twin: build_report(x).html()),
         ):
             compare(
                 name,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks.common import DATA
 from catloop.agents.evaluation.backtest import Backtest
-from catloop.agents.goals import Goal
+from catloop.agents.goals import goal_for
 from catloop.chemistry.elements import builtin_elements
 from catloop.chemistry.grammar import parse_formula
 from catloop.points import Points, Schema
@@ -130,5 +130,5 @@ def points_of(inputs):
 def backtest_of(name):
     frame, goal = pool(name)
     return Backtest(
-        points_of(frame.iloc[:, :-1]), frame.iloc[:, -1].to_numpy(), Goal(goal), 10, 100
+        points_of(frame.iloc[:, :-1]), frame.iloc[:, -1].to_numpy(), goal_for(goal), 10, 100
     )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tomlkit
 
-from catloop.agents.model import Embeds, HoldsOut, Model, restored, saved
+from catloop.agents.model import Capability, Model, restore
 from catloop.arrays import Floats
 from catloop.atomistic.structure import ADSORBATE, METAL, NUMBERS, Structure
 from catloop.campaign import Campaign, calculations
@@ -60,6 +60,7 @@ def _structures(rng: np.random.Generator) -> tuple[Points, Floats]:
 
 
 def check_model(kind: type[Model], **options: Any) -> None:
+    """Fit this kind of model to invented data. Raise AssertionError if it breaks a promise."""
     rng = np.random.default_rng(0)
     points, y = (_compositions if kind.reads == "tables" else _structures)(rng)
     train, test = points[:80], points[80:]
@@ -96,7 +97,7 @@ def check_model(kind: type[Model], **options: Any) -> None:
         np.isfinite(fitted(unknown, y[:80]).predict(unknown)).all(),
         "unknown conditions are tolerated",
     )
-    if isinstance(model, Embeds):
+    if model.can(Capability.EMBEDS):
         coordinates = model.embed(test)
         _require(
             len(coordinates) == 40 and np.isfinite(coordinates).all(),
@@ -106,17 +107,17 @@ def check_model(kind: type[Model], **options: Any) -> None:
             np.allclose(model.embed(test[3:4]), coordinates[3], atol=1e-4),
             "coordinates depend only on their own row",
         )
-    if arrays := saved(model):
+    if arrays := model.save():
         archive = io.BytesIO()
         np.savez(archive, allow_pickle=False, **arrays)
         arrays = dict(np.load(io.BytesIO(archive.getvalue())))
-        again = restored(kind(kind.Options(**options), seed=1), arrays, train, y[:80])
+        again = restore(kind(kind.Options(**options), seed=1), arrays, train, y[:80])
         _require(
             np.allclose(again.predict(test), (mean, spread)), "a restored model predicts as it did"
         )
     noise = np.tile(rng.normal(size=40), 2)
     on_noise = fitted(Points.joined([test, test]), noise)
-    if isinstance(on_noise, HoldsOut) and (held_out := on_noise.held_out()):
+    if held_out := on_noise.held_out():
         _require(
             np.abs(held_out.mean - noise).mean() > 0.8 * np.abs(noise).mean(),
             "held-out rows and their replicates are unseen",

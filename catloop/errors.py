@@ -1,7 +1,7 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -94,3 +94,8 @@ def shortened(names: list[str], most: int = 12) -> str:
 def counted(count: int, noun: str) -> str:
     """Write "1 sample" or "2 samples"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def as_percentages(shares: Mapping[str, float]) -> str:
+    """Write shares of 1 as "GP 60%, trees 40%"."""
+    return ", ".join(f"{name} {share:.0%}" for name, share in shares.items())

@@ -49,6 +49,12 @@ class Schema:
         conditions = {name: each.widened(candidates) for name, each in self.conditions.items()}
         return Schema(self.composition.widened(candidates), conditions, self.has_structures)
 
+    def covers(self, candidate: Candidate) -> bool:
+        """Say whether the candidate can be encoded with no component or level left out."""
+        return self.composition.covers(candidate) and not any(
+            condition.unknown_to_models([candidate]) for condition in self.conditions.values()
+        )
+
     def show(self, candidate: Candidate) -> str:
         """Write a candidate for people, with the unit of each input that has one."""
         if candidate.structure:

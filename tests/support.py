@@ -14,6 +14,7 @@ import pytest
 import tomlkit
 
 from catloop import Campaign
+from catloop.campaign.training import fit_agent
 
 ROOT = Path(__file__).parents[1]
 ELEMENTS = ["Ni", "Fe", "Co", "Mn"]
@@ -121,3 +122,8 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def fitted(campaign):
+    """The campaign's agent, fitted or restored."""
+    return fit_agent(campaign.history()).agent

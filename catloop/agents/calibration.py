@@ -1,4 +1,4 @@
-"""Held-out errors, and the intervals made from them."""
+"""Held-out errors, and the honest intervals that are made from them for every model."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from catloop.agents.model import Model, Posterior
+from catloop.agents.model import ModelFactory, Posterior
 from catloop.arrays import Bools, Floats, Ints
 from catloop.parallel import run_all
 from catloop.points import Points
@@ -19,7 +19,7 @@ NORMAL_HALF_WIDTH = 1.6448536  # of a 90% interval, in standard deviations
 
 
 class Prediction(NamedTuple):
-    """`low` to `high` is a 90% interval for a new measurement."""
+    """Each part has the shape (rows,). `low` to `high` is a 90% interval for a new measurement."""
 
     mean: Floats
     std: Floats
@@ -28,16 +28,22 @@ class Prediction(NamedTuple):
 
 
 def folds_of(groups: Ints, count: int, seed: int) -> list[Ints]:
-    """Each fold's rows. A group's rows share a fold."""
+    """Split rows into `count` folds, and return each fold's rows. A group's rows share a fold."""
     count = min(count, groups.max() + 1)
     fold = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % count
     return [np.flatnonzero(fold == number) for number in range(count)]
 
 
 def unseen_rows(groups: Ints, members: int, rng: np.random.Generator) -> Bools:
-    """Members by rows: each member of an ensemble does without one fold of the groups."""
-    unseen, distinct = np.zeros((members, len(groups)), dtype=bool), groups.max() + 1
-    for first in range(0, members if distinct >= FOLDS else 0, FOLDS):
+    """Say which rows each member of an ensemble does without, shape (members, rows).
+
+    Each does without one fold of the groups. With too few groups for that, all see every row.
+    """
+    unseen = np.zeros((members, len(groups)), dtype=bool)
+    distinct = groups.max() + 1
+    if distinct < FOLDS:
+        return unseen
+    for first in range(0, members, FOLDS):
         fold = rng.permutation(distinct)[groups] % FOLDS
         unseen[first : first + FOLDS] = fold == np.arange(min(FOLDS, members - first))[:, None]
     return unseen
@@ -50,7 +56,10 @@ def cross_predict(
     folds: list[Ints],
     label: str,
 ) -> Floats:
-    """Call predict(training points, their results, test points) for each fold; join the parts."""
+    """Call predict(training points, their results, test points) for each fold.
+
+    Returns what it gives, in the order of the rows, shape (outputs, rows).
+    """
 
     def fold(test: Ints) -> Floats:
         train = np.delete(np.arange(len(y)), test)
@@ -62,8 +71,10 @@ def cross_predict(
 
 
 def held_out_posterior(
-    new_model: Callable[[], Model], points: Points, y: Floats, folds: list[Ints]
+    new_model: ModelFactory, points: Points, y: Floats, folds: list[Ints]
 ) -> Posterior:
+    """Predict each row with a new model that was fitted without its fold."""
+
     def predict(train: Points, results: Floats, test: Points) -> Posterior:
         model = new_model()
         model.fit(train, results)
@@ -82,6 +93,7 @@ class Calibration:
 
     @classmethod
     def fit(cls, held_out: Posterior, y: Floats) -> "Calibration":
+        """Calibrate on held-out predictions of the results `y`, shape (rows,)."""
         errors = np.abs(held_out.mean - y)
         floor = max(float(errors.mean()), 1e-9 * float(np.abs(y).max()), 1e-12)
         ratios = np.sort(errors / np.hypot(held_out.spread, floor))
@@ -90,21 +102,26 @@ class Calibration:
         stretch = max(float(ratios[rank - 1]), 1.0) / NORMAL_HALF_WIDTH
         return cls(floor, stretch, 1 - floor / max(_error_of_the_median(y), 1e-300))
 
-    def posterior(self, raw: Posterior, bounds: tuple[float, float]) -> Posterior:
-        """Both parts rise with the raw ones, so limits on those carry over."""
-        spread = self.stretch * np.sqrt(np.square(raw.spread) + self.floor**2)
-        return Posterior(np.clip(raw.mean, *bounds), spread)
+    def posterior(self, raw: Posterior, value_range: tuple[float, float]) -> Posterior:
+        """Return the calibrated posterior.
 
-    def apply(self, raw: Posterior, bounds: tuple[float, float]) -> Prediction:
-        mean, std = self.posterior(raw, bounds)
+        Both parts rise with the raw ones, so bounds carry over.
+        """
+        spread = self.stretch * np.sqrt(np.square(raw.spread) + self.floor**2)
+        return Posterior(np.clip(raw.mean, *value_range), spread)
+
+    def apply(self, raw: Posterior, value_range: tuple[float, float]) -> Prediction:
+        """Return the calibrated prediction, with its mean and interval kept inside the range."""
+        mean, std = self.posterior(raw, value_range)
         low, high = np.clip(
-            [mean - NORMAL_HALF_WIDTH * std, mean + NORMAL_HALF_WIDTH * std], *bounds
+            [mean - NORMAL_HALF_WIDTH * std, mean + NORMAL_HALF_WIDTH * std], *value_range
         )
         return Prediction(mean, std, low, high)
 
 
 def _error_of_the_median(y: Floats) -> float:
     """Left out, a result moves the median half a rank away from itself."""
-    ordered, middle = np.sort(y), (len(y) - 1) / 2
+    ordered = np.sort(y)
+    middle = (len(y) - 1) / 2
     others = np.where(np.arange(len(y)) < middle, middle + 0.5, middle - 0.5)
     return float(np.abs(ordered - np.interp(others, np.arange(len(y)), ordered)).mean())

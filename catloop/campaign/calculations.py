@@ -43,6 +43,11 @@ def _queue_of(setup: Setup) -> QueuesJobs | None:
     return setup.instrument if isinstance(setup.instrument, QueuesJobs) else None
 
 
+def has_queue(setup: Setup) -> bool:
+    """Say whether the instrument works by jobs that outlive a step."""
+    return _queue_of(setup) is not None
+
+
 def _jobs(setup: Setup) -> list[Job]:
     return list(JobBook(setup.store).queued_jobs().values())
 

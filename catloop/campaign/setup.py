@@ -1,22 +1,21 @@
 """A campaign's folder, opened: its settings, space, agent, instrument and store."""
 
-import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from catloop.agents.goals import Goal
+from catloop.agents.goals import Goal, goal_for
+from catloop.campaign.batches.references import check_batch_settings
 from catloop.campaign.edits import Edit, terms_of
-from catloop.campaign.plugins import Agent, load_agent, load_instrument
-from catloop.campaign.references import check_batch_settings
+from catloop.campaign.named_files import Stamps, files_of_space, named_files, stamps_of
+from catloop.campaign.plugins import AgentChoice, load_instrument
 from catloop.instruments.capabilities import OUTBOX
 from catloop.instruments.instrument import Instrument, Lab
 from catloop.results.reader import check_names
 from catloop.spaces.kinds import build_space
 from catloop.spaces.space import Space
-from catloop.spec import Spec, load_spec
+from catloop.spec import FILE_NAME, Spec, load_spec
 from catloop.store import Store
 from catloop.store.transaction import Transaction, file_hash
 
@@ -25,25 +24,35 @@ INBOX = "inbox"
 
 @dataclass(frozen=True)
 class Setup:
+    """All that follows from campaign.toml and the files that it names, as of one moment."""
+
     folder: Path
     spec: Spec
     space: Space
-    agent: Agent
+    agent: AgentChoice
     instrument: Instrument
     store: Store
+    _stamps: Stamps  # of those files, taken before they were read
 
     @classmethod
     def open(cls, folder: Path) -> "Setup":
+        """Read and check the settings, and open the store.
+
+        Raise a CatloopError if they are wrong.
+        """
+        stamps = stamps_of([folder / FILE_NAME])
         spec = load_spec(folder)
+        stamps |= stamps_of(files_of_space(folder, spec.space))
         space = build_space(spec, folder)
         check_names(spec, space)
         check_batch_settings(spec, space)
-        agent = load_agent(spec, space.schema, folder)
+        agent = AgentChoice.load(spec, space.schema, folder)
         instrument = load_instrument(Lab(folder, spec, space))
+        stamps |= stamps_of(named_files(folder, agent.options, instrument.options).values())
         store = Store.open(folder, terms_of(spec, space), spec.store.url)
         for name in (INBOX, OUTBOX):
             (folder / name).mkdir(exist_ok=True)
-        setup = cls(folder, spec, space, agent, instrument, store)
+        setup = cls(folder, spec, space, agent, instrument, store, stamps)
         setup._check_against_record()
         return setup
 
@@ -57,33 +66,36 @@ class Setup:
             with self.store.write() as transaction:
                 self.record_settings(transaction)
 
+    def is_current(self) -> bool:
+        """Say whether campaign.toml, and every file that it names, is as it was when opened."""
+        files = [self.folder / FILE_NAME, *files_of_space(self.folder, self.spec.space)]
+        files += self.files_named_in(self.agent.options, self.instrument.options).values()
+        return stamps_of(files) == self._stamps
+
     @cached_property
     def goals(self) -> dict[str, Goal]:
-        """The lead objective's first."""
-        names = sorted(self.spec.objectives, key=lambda name: name != self.spec.lead)
-        return {
-            x: Goal(self.spec.objectives[x].goal, self.spec.objectives[x].limits) for x in names
-        }
+        """What is wanted of each objective, the lead first."""
+        objectives = self.spec.objectives
+        names = sorted(objectives, key=lambda name: name != self.spec.lead)
+        return {name: goal_for(objectives[name].goal, objectives[name].limits) for name in names}
 
     def without(self, banned: set[str]) -> Space:
+        """Return the space, less the candidates that hold any of these elements."""
         return build_space(self.spec, self.folder, banned) if banned else self.space
-
-    def files_named_in(self, *settings: Any) -> dict[str, Path]:
-        """The files that these settings name, such as a pool or a table of precursors."""
-        found = {}
-        for text in _texts(settings):
-            if os.path.isfile(self.folder / text):  # noqa: PTH113  # False for any odd text
-                found[text] = self.folder / text
-        return found
-
-    def hashes_of_files(self, *settings: Any) -> dict[str, str]:
-        return {
-            x: file_hash(path.read_bytes()) for x, path in self.files_named_in(*settings).items()
-        }
 
     @property
     def options(self) -> tuple[Any, ...]:
+        """The parts of the settings that can name files."""
         return self.spec.space, self.agent.options, self.instrument.options
+
+    def files_named_in(self, *settings: Any) -> dict[str, Path]:
+        """Return the files that these settings name, by the text that names each."""
+        return named_files(self.folder, *settings)
+
+    def hashes_of_files(self, *settings: Any) -> dict[str, str]:
+        """Return the hash of each file that these settings name."""
+        files = self.files_named_in(*settings)
+        return {name: file_hash(path.read_bytes()) for name, path in files.items()}
 
     def record_settings(self, transaction: Transaction) -> int:
         """Record these settings if they are new and fit the record. Return their ID."""
@@ -91,14 +103,3 @@ class Setup:
         return transaction.use_settings(
             self.spec.recorded() | {"files": self.hashes_of_files(*self.options)}
         )
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _texts(item)
-    elif isinstance(value, dict) or hasattr(value, "__dict__"):
-        named = value if isinstance(value, dict) else vars(value)
-        yield from _texts([x for key, x in named.items() if key != "command"])  # not a program

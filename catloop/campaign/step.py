@@ -1,36 +1,49 @@
-"""One step of the loop. It can be killed, or repeated, at any point."""
+"""One step of the loop: collect, retrain, propose, dispatch. It may be killed at any point."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from catloop.campaign import calculations, proposal
+from catloop.campaign import calculations, outcomes
+from catloop.campaign.batches import proposal
+from catloop.campaign.batches.stopping import batch_is_due, gaps, needs_picks
 from catloop.campaign.decisions import approval
+from catloop.campaign.decisions.amendment import replace_outdated_rows
 from catloop.campaign.history import History
 from catloop.campaign.ingest.inbox import collect_inbox
 from catloop.campaign.setup import Setup
 from catloop.campaign.stale_sheets import set_aside_stale_sheets
-from catloop.campaign.training import Models, Training
-from catloop.errors import StateError, counted
-from catloop.instruments.instrument import Outcome, Shipment
-from catloop.measurement import Measurement
+from catloop.campaign.training import Fitted, fit_agent
+from catloop.instruments.capabilities import Progress
+from catloop.instruments.instrument import Shipment
 from catloop.parallel import connected_to
-from catloop.progress import track
 from catloop.store.schema import Batch
-from catloop.store.snapshot import Sample
-from catloop.store.states import BatchState, Status
-from catloop.store.transaction import NewMeasurement
+from catloop.store.states import UNDISPATCHED, BatchState, DecisionKind, Status
 
-StageRunner = Callable[[str, Callable[[], None]], Any]  # the stage's name, and the stage
+
+class Stage(StrEnum):
+    """The stages of a step, in order. Each is the method of `Step` with that name."""
+
+    COLLECT = "collect"
+    RETRAIN = "retrain"
+    PROPOSE = "propose"
+    DISPATCH = "dispatch"
+
+
+StageRunner = Callable[[str, Callable[[], None]], Any]  # is given a stage's name, and calls it
 
 
 def run_directly(name: str, stage: Callable[[], None]) -> None:
+    """Run a stage as a plain call. A flow runs it as a task instead."""
     stage()
 
 
 @dataclass
 class StepReport:
+    """What a step did, in sentences, and the files that it wrote."""
+
     events: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
@@ -38,152 +51,140 @@ class StepReport:
     advanced: bool = False  # whether anything was collected, proposed or dispatched
     busy: bool = False  # another step held the lease, so this one did nothing
 
-    def add(self, events: list[str]) -> None:
+    def add(self, events: Sequence[str], warnings: Sequence[str] = ()) -> None:
+        """Note what has happened. Any event means that the campaign has advanced."""
         self.events += events
+        self.warnings += warnings
         self.advanced |= bool(events)
 
 
 class Step:
+    """The stages as methods, each safe to repeat.
+
+    With `another`, open batches are not waited for.
+    """
+
     def __init__(self, setup: Setup, another: bool = False) -> None:
-        self.setup, self.another, self.report = setup, another, StepReport()
-        self._history: History | None = None
-        self._models: Models | None = None
+        self._setup = setup
+        self._another = another
+        self._report = StepReport()
+        self._trained: tuple[History, Fitted] | None = None  # if picks are needed
 
     def run(self, *stages: Callable[[], None], runner: StageRunner = run_directly) -> StepReport:
-        with self.setup.store.lease() as held:
+        """Run these methods under the campaign's lease, or do nothing if another step holds it."""
+        with self._setup.store.lease() as held:
             if not held:
                 return StepReport(["Another step is running on this campaign."], busy=True)
-            for stage in stages or (self.collect, self.retrain, self.propose, self.dispatch):
+            for stage in stages:
                 runner(stage.__name__, stage)
-        return self.report
+        return self._report
 
     def collect(self) -> None:
-        setup = self.setup
+        """Record the inbox and the instrument's outcomes, and judge waiting batches anew."""
+        setup = self._setup
         with setup.store.write() as transaction:
             setup.record_settings(transaction)
-        events, warnings = collect_inbox(setup)
-        self.report.warnings += warnings
-        self.report.add(events)
+        self._report.add(*collect_inbox(setup))
         history = History.load(setup)
-        hashes = {
-            x.settings_hash for sample in history.measured for x in sample.history if x.active
-        }
-        if setup.instrument.settings_hash and hashes - {None, setup.instrument.settings_hash}:
-            raise StateError(
-                "The [instrument] settings differ from those that computed the stored results, "
-                "which cannot be mixed with new ones. Restore them, or start another campaign."
-            )
-        self._work(history, ask=True)
-        for batch in history.snapshot.in_state(BatchState.DISPATCHED):
-            self._collect_batch(history, batch)
+        outcomes.require_comparable(history)
+        self._note(calculations.advance(history, poll=True))
+        self._report.add(outcomes.collect(history))
+        if history.snapshot.in_state(*UNDISPATCHED):
+            self._report.add([], replace_outdated_rows(setup))
 
-    def _work(self, history: History, ask: bool) -> None:
-        progress = calculations.advance(history, ask)
-        self.report.add(progress.events)
-        self.report.warnings += progress.warnings
+    def collect_finished_jobs(self) -> None:
+        """Record the outcomes of samples whose jobs have ended, and start nothing."""
+        history = History.load(self._setup)
+        if calculations.has_queue(self._setup):
+            self._note(calculations.poll_only(history))
+            self._report.add(outcomes.collect(history))
 
-    def tend_jobs(self) -> None:
+    def stop_unwanted_jobs(self) -> None:
         """Stop the jobs of samples that no longer run."""
-        self._work(History.load(self.setup), ask=True)
-
-    def _collect_batch(self, history: History, batch: Batch) -> None:
-        running, outcomes = history.rows(batch, Status.RUNNING), []
-        work = list(zip(running, history.orders(running), strict=True))
-        for sample, order in (
-            track(work, len(work), f"Measuring batch {batch.cycle}") if work else ()
-        ):
-            if outcome := calculations.outcome_of(self.setup, sample, order):
-                self._record(sample, outcome)
-                outcomes.append(outcome)
-        if outcomes:
-            failed = sum(bool(outcome.failure) for outcome in outcomes)
-            text = f"Collected {counted(len(outcomes) - failed, 'result')} of batch {batch.cycle}"
-            self.report.add([f"{text}; {failed} failed." if failed else f"{text}."])
-
-    def _record(self, sample: Sample, outcome: Outcome) -> None:
-        with self.setup.store.write() as transaction:
-            if transaction.status_of(sample) != Status.RUNNING:  # a person got there first
-                return
-            if outcome.failure:
-                transaction.change(
-                    [sample],
-                    status=Status.FAILED,
-                    note=outcome.failure,
-                    never_again=not outcome.may_retry,
-                )
-                return
-            transaction.change([sample], status=Status.MEASURED, note=outcome.note)
-            measurements = [
-                NewMeasurement(sample.id, Measurement.of(*item)) for item in outcome.values.items()
-            ]
-            transaction.add_measurements(
-                measurements, settings_hash=self.setup.instrument.settings_hash
-            )
+        self._note(calculations.advance(History.load(self._setup), poll=True))
 
     def retrain(self) -> None:
-        history = History.load(self.setup)
-        if proposal.is_needed(history, self.another):
-            training, self._history = Training(history), history
-            with connected_to(self.setup.spec.compute.dask):
-                self._models = training.models() if training.is_possible else None
+        """Fit the agent, if picks are needed. No transaction is open meanwhile."""
+        history = History.load(self._setup)
+        if needs_picks(history, self._another):
+            with connected_to(self._setup.spec.compute.dask):
+                self._trained = history, fit_agent(history)
 
     def refill(self) -> None:
-        for cycle in proposal.gaps(self._history) if self._history else ():
-            history = History.load(self.setup)
-            if cycle in proposal.gaps(history):
-                self.report.add(proposal.refill(history, self._models, cycle))
-                self._history, self.report.proposed = History.load(self.setup), True
+        """Fill the gaps in batches that await approval. It follows `retrain`."""
+        if not self._trained:
+            return
+        history, fitted = self._trained
+        for cycle in gaps(history):
+            if cycle not in gaps(history):
+                continue
+            self._report.add(proposal.refill(history, fitted, cycle))
+            self._report.proposed = True
+            history = History.load(self._setup)
+            if not history.has_same_results(self._trained[0]):
+                fitted = fit_agent(history)  # results came in, or were retracted, meanwhile
+            self._trained = history, fitted
 
     def propose(self) -> None:
-        self.refill()
-        if self._history and proposal.batch_is_due(self._history, self.another):
-            with connected_to(self.setup.spec.compute.dask):
-                events = proposal.propose(self._history, self._models)
-            self.report.add(events)
-            self.report.proposed |= bool(events)
-            self.report.warnings += [] if events else ["No untried candidate was found."]
+        """Refill, and then propose a new batch if one is due. It follows `retrain`."""
+        with connected_to(self._setup.spec.compute.dask if self._trained else None):
+            self.refill()
+            if self._trained and batch_is_due(self._trained[0], self._another):
+                events = proposal.propose(*self._trained)
+                self._report.add(events, [] if events else ["No untried candidate was found."])
+                self._report.proposed |= bool(events)
 
     def dispatch(self) -> None:
-        if self.setup.spec.batch.approval == "auto":
-            while cycle := approval.approve_automatically(self.setup):
-                self.report.add([f"Approved batch {cycle} automatically."])
+        """Approve what needs no person, hand approved batches to the instrument, finish recalls."""
+        setup = self._setup
+        if setup.spec.batch.approval == "auto":
+            while cycle := approval.approve_automatically(setup):
+                self._report.add([f"Approved batch {cycle} automatically."])
         # The intent is stored first. Whoever is killed after that leaves the rest to the next step.
-        with self.setup.store.write() as transaction:
-            history = History(self.setup, transaction.snapshot)
+        with setup.store.write() as transaction:
+            history = History(setup, transaction.snapshot)
             for batch in history.snapshot.in_state(BatchState.APPROVED):
                 if not approval.problems(history, batch):
                     transaction.change(history.rows(batch, Status.APPROVED), status=Status.RUNNING)
                     transaction.set_state(batch, BatchState.DISPATCHING)
-        self.report.warnings += set_aside_stale_sheets(self.setup.folder, history.snapshot)
-        for batch in (dispatching := history.snapshot.in_state(BatchState.DISPATCHING)):
+        self._report.add([], set_aside_stale_sheets(setup.folder, history.snapshot))
+        dispatching = history.snapshot.in_state(BatchState.DISPATCHING)
+        for batch in dispatching:
             if history.rows(batch, Status.RUNNING):
-                self.report.files += self.setup.instrument.dispatch(_shipment(history, batch))
-                self.report.add([f"Dispatched batch {batch.cycle}."])
+                self._report.files += setup.instrument.dispatch(_shipment(history, batch))
+                self._report.add([f"Dispatched batch {batch.cycle}."])
             self._complete(batch, BatchState.DISPATCHED)
         if dispatching:
-            self._work(History.load(self.setup), ask=False)
+            self._note(calculations.advance(History.load(setup), poll=False))
         self.finish_recalls()
 
     def finish_recalls(self) -> None:
-        history = History.load(self.setup)
+        """Have the instrument take back each batch that a person has recalled."""
+        history = History.load(self._setup)
         for batch in history.snapshot.in_state(BatchState.RECALLING):
-            self.setup.instrument.recall(_shipment(history, batch))
+            self._setup.instrument.recall(_shipment(history, batch))
             self._complete(batch, BatchState.RECALLED)
-            self.report.add([f"Recalled batch {batch.cycle}."])
+            self._report.add([f"Recalled batch {batch.cycle}."])
+
+    def _note(self, progress: Progress) -> None:
+        self._report.add(progress.events, progress.warnings)
 
     def _complete(self, batch: Batch, state: BatchState) -> None:
-        with self.setup.store.write() as transaction:
+        with self._setup.store.write() as transaction:
             current = transaction.batch(batch.cycle)
             if current.state == batch.state:  # it may have been recalled meanwhile
                 transaction.set_state(current, state)
 
 
 def _shipment(history: History, batch: Batch) -> Shipment:
-    """The rows that were last approved."""
+    """Return the rows that were last approved."""
+    snapshot = history.snapshot
     approvals = [
-        x for x in history.snapshot.decisions if x.kind == "approve" and x.cycle == batch.cycle
+        decision
+        for decision in snapshot.decisions
+        if decision.kind == DecisionKind.APPROVE and decision.cycle == batch.cycle
     ]
-    rows = [history.snapshot.samples[number] for number in approvals[-1].detail["samples"]]
+    rows = [snapshot.samples[number] for number in approvals[-1].detail["samples"]]
     if batch.state == BatchState.DISPATCHING:
         rows = [row for row in rows if row.status == Status.RUNNING]
     return Shipment.of(batch.code, batch.cycle, history.orders(rows))

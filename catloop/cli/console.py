@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from catloop.tables.writing import to_csv
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from catloop.campaign import Campaign, StepReport
+    from catloop.campaign import BatchView, Campaign, StepReport
 
 LOG_EVERY_SECONDS = 10  # where there is no terminal to draw a bar on
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -63,7 +63,7 @@ def show_table(table: tables.TextTable) -> None:
     Console(width=None if sys.stdout.isatty() else 200).print(drawn)
 
 
-def show_batch(view: Mapping[str, Any]) -> None:
+def show_batch(view: "BatchView") -> None:
     show_table(tables.batch_table(view))
     for problem in view["problems"]:
         warn(problem, label="Cannot be made")
@@ -79,7 +79,7 @@ def show_what_is_next(campaign: "Campaign", with_batch: bool = True) -> None:
     status = campaign.status()
     if status["waiting_on"] == "approval" and with_batch:
         show_batch(campaign.batch())
-    show_warnings(tables.status_warnings(status | {"refused_files": {}}))
+    show_warnings(tables.status_warnings(status, with_refusals=False))
     say(status["message"])
 
 

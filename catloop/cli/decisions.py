@@ -40,6 +40,17 @@ def _amend(folder: Path, done: str, **changes: Any) -> None:
     show_what_is_next(campaign)
 
 
+def _require_not_a_cycle(campaign: "Campaign", samples: list[str]) -> None:
+    """A strike is for good, so a lone number that could be a batch's is refused."""
+    waiting = {str(batch["cycle"]) for batch in campaign.waiting_batches()}
+    if len(samples) == 1 and samples[0] in waiting:
+        number = samples[0]
+        raise StateError(
+            f"{number} could be a sample or batch {number}, so nothing was decided. To reject the "
+            f"batch, give --cycle {number} alone. To strike the sample, write {int(number):04d}."
+        )
+
+
 def approve(
     folder: Folder,
     by: By = None,
@@ -67,6 +78,8 @@ def reject(
 ) -> None:
     """Strike these rows for good and refill their places; or, with none, reject the whole batch."""
     if samples:
+        if cycle is None:
+            _require_not_a_cycle(opened(folder), samples)
         _amend(
             folder,
             f"Struck {counted(len(samples), 'row')}.",
@@ -96,7 +109,14 @@ def add(
     seen: Seen = None,
 ) -> None:
     """Add rows of your own to the open batch, in place of the agent's last picks."""
-    is_file = len(rows) == 1 and Path(rows[0]).suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx")
+    is_file = len(rows) == 1 and Path(rows[0]).suffix.lower() in (
+        ".csv",
+        ".tsv",
+        ".txt",
+        ".xlsx",
+        ".xls",
+        ".ods",
+    )
     _amend(
         folder,
         "Added.",
@@ -119,9 +139,8 @@ def ban(
     if not lift:
         _amend(folder, f"Banned {', '.join(elements)}.", ban=elements, by=by, reason=reason)
         return
-    for element in elements:
-        opened(folder).lift_ban(element, by=by, reason=reason)
-        say(f"{element} is allowed again.")
+    opened(folder).lift_ban(*elements, by=by, reason=reason)
+    say(f"Allowed again: {', '.join(elements)}.")
 
 
 def recall(folder: Folder, by: By = None, reason: Reason = "", cycle: Cycle = None) -> None:

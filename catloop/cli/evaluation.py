@@ -1,7 +1,8 @@
 """Commands that show how well a campaign and its agent are doing."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -10,6 +11,9 @@ from catloop.cli.arguments import AsJson, Folder, opened
 from catloop.errors import CatloopError
 from catloop.reports import tables
 from catloop.tables.writing import write_whole
+
+if TYPE_CHECKING:
+    from catloop.campaign import ValidationView
 
 
 def validate(
@@ -23,38 +27,26 @@ def validate(
 ) -> None:
     """Show the model's error on results that took no part in fitting or feature selection."""
     campaign = opened(folder)
+    if not compare:
+        with console.showing_progress():
+            scores = campaign.validate(folds)
+        if as_json:
+            console.show_json(scores)
+        else:
+            _show_validation(scores, folds)
+        return
     with console.showing_progress():
-        found = campaign.compare(folds, model or ()) if compare else campaign.validate(folds)
+        comparisons = campaign.compare(folds, model or ())
     if as_json:
-        console.show_json(found)
+        console.show_json(comparisons)
         return
-    if compare:
-        for name, comparison in found.items():
-            for table in tables.comparison_tables(name, comparison):
-                console.show_table(table)
-        return
-    header = [
-        "Objective",
-        "Results",
-        "Held-out MAE",
-        "MAE of the median",
-        "RMSE",
-        "90% intervals held",
-    ]
-    rows = [
-        [
-            name,
-            f"{x['results']:,}",
-            *(f"{x[key]:.3g}" for key in ("mae", "median_mae", "rmse")),
-            f"{x['coverage']:.0%}",
-        ]
-        for name, x in found.items()
-    ]
-    console.show_table(
-        tables.TextTable(
-            f"{folds}-fold validation, all fitting repeated in each fold", header, rows
-        )
-    )
+    for name, comparison in comparisons.items():
+        for table in tables.comparison_tables(name, comparison):
+            console.show_table(table)
+
+
+def _show_validation(found: "Mapping[str, ValidationView]", folds: int) -> None:
+    console.show_table(tables.validation_table(found, folds))
     for name, scores in found.items():
         if scores["mae"] >= scores["median_mae"]:
             console.say(f"{name}: the model does no better than predicting the median.")
@@ -83,7 +75,8 @@ def backtest(
     """Replay measured results with an agent, beside random picks."""
     from catloop.reports import plots
 
-    campaign, plot = opened(folder), plot or folder / "backtest.png"
+    campaign = opened(folder)
+    plot = plot or folder / "backtest.png"
     if plot.suffix not in (".png", ".pdf", ".svg"):
         raise CatloopError("--plot must name a .png, .pdf or .svg file.")
     with console.showing_progress():
@@ -112,17 +105,14 @@ def report(
     ] = "pdf",
 ) -> None:
     """Write the campaign's report, as one HTML page."""
-    from catloop.reports.page import Report
+    from catloop.reports.page import build_report
 
     with console.showing_progress():
-        made = Report.of(opened(folder))
-    write_whole(output := output or folder / "report.html", made.html().encode())
-    console.say(
-        *(
-            f"Wrote {path}"
-            for path in [output, *(made.save_figures(figures, kind) if figures else [])]
-        )
-    )
+        made = build_report(opened(folder))
+    page = output or folder / "report.html"
+    write_whole(page, made.html().encode())
+    saved = made.save_figures(figures, kind) if figures else []
+    console.say(*(f"Wrote {path}" for path in [page, *saved]))
 
 
 COMMANDS = [validate, backtest, report]

@@ -27,14 +27,16 @@ def status(folder: Folder, as_json: AsJson = False) -> None:
 
 def show(folder: Folder, cycle: Cycle = None, as_json: AsJson = False) -> None:
     """Show the batch that waits for a decision."""
-    (console.show_json if as_json else console.show_batch)(opened(folder).batch(cycle))
+    batch = opened(folder).batch(cycle)
+    if as_json:
+        console.show_json(batch)
+    else:
+        console.show_batch(batch)
 
 
 def export(folder: Folder) -> None:
     """Print every sample as CSV."""
-    from catloop.campaign.views.status import sample_rows
-
-    sys.stdout.write(to_csv(sample_rows(opened(folder).history())))
+    sys.stdout.write(to_csv(opened(folder).export_rows()))
 
 
 def predict(folder: Folder, file: Annotated[Path, Argument(help="One candidate a row.")]) -> None:

@@ -5,49 +5,44 @@ from typing import Any
 
 from prefect.artifacts import Artifact, create_image_artifact, create_markdown_artifact
 
-from catloop.campaign import Campaign
-from catloop.campaign.views import status as views
+from catloop.campaign import Campaign, WaitingOn
 from catloop.reports import tables
 from catloop.tables.writing import write_whole
 
 
 def publish(campaign: Campaign) -> None:
-    """Only when something has changed, so that a frequent schedule leaves no clutter."""
-    history = campaign.history()
-    status, prefix = views.status(history), history.snapshot.code.lower()
+    """Publish only what has changed, so that a frequent schedule leaves no clutter."""
+    status = campaign.status()
+    prefix = campaign.code.lower()
     lines = [*tables.status_lines(status), *tables.status_warnings(status), status["message"]]
+    overdue = campaign.overdue() if status["overdue"] else []
     pages = {
         "best": tables.results_table("Best so far", status["best"]).markdown(),
-        "overdue": tables.results_table(
-            "Overdue", [views.summary(history, x) for x in views.overdue(history)]
-        ).markdown(),
+        "overdue": tables.results_table("Overdue", overdue).markdown(),
         "status": "\n\n".join(map(tables.escaped, lines)),
     }
-    if batches := list(history.snapshot.batches.values()):
-        pages["batch"] = tables.batch_table(views.batch_view(history, batches[-1])).markdown()
+    if latest := campaign.latest_batch():
+        pages["batch"] = tables.batch_table(latest).markdown()
     changed = {name: text for name, text in pages.items() if _published(f"{prefix}-{name}") != text}
     title = tables.escaped(campaign.folder.name)
     for name, text in changed.items():
         create_markdown_artifact(text, key=f"{prefix}-{name}", description=f"{title}: {name}")
-    # The report takes seconds, so it is renewed only when the loop pauses with new results in.
-    results = f"{title}: report on {status['measured']} results"
-    is_paused = status["waiting_on"] != "step"
-    if (
-        is_paused
-        and history.measured
-        and getattr(Artifact.get(f"{prefix}-report"), "description", "") != results
-    ):
-        _publish_report(campaign, prefix, results)
-    elif "status" in changed and any(status["track_record"].values()):
-        from catloop.reports.plots import predicted_against_measured  # imports Matplotlib
 
-        _publish_figures({"predictions": predicted_against_measured(history)}, prefix, title)
+    # The report takes seconds, so it is renewed only when the loop pauses with new results in.
+    description = f"{title}: report on {status['measured']} results"
+    is_paused = status["waiting_on"] != WaitingOn.STEP
+    if is_paused and status["measured"] and _description_of(f"{prefix}-report") != description:
+        _publish_report(campaign, prefix, description)
+    elif "status" in changed and any(status["track_record"].values()):
+        from catloop.reports.page import predictions_figure  # imports Matplotlib
+
+        _publish_figures(predictions_figure(campaign), prefix, title)
 
 
 def _publish_report(campaign: Campaign, prefix: str, description: str) -> None:
-    from catloop.reports.page import Report
+    from catloop.reports.page import build_report
 
-    report = Report.of(campaign)
+    report = build_report(campaign)
     write_whole(campaign.folder / "report.html", report.html().encode())
     for section in report.sections:
         _publish_figures(section.figures, prefix, tables.escaped(report.title))
@@ -64,3 +59,7 @@ def _publish_figures(figures: Mapping[str, Any], prefix: str, title: str) -> Non
 
 def _published(key: str) -> object:
     return getattr(Artifact.get(key), "data", None)
+
+
+def _description_of(key: str) -> object:
+    return getattr(Artifact.get(key), "description", None)

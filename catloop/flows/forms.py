@@ -1,6 +1,5 @@
 """Approval in the Prefect UI: a suspended flow run whose form shows one batch."""
 
-from collections.abc import Mapping
 from typing import Any, Literal
 
 from prefect import State, flow, get_run_logger, suspend_flow_run
@@ -8,13 +7,13 @@ from prefect.input import RunInput
 from prefect.states import Cancelled, Completed, Failed
 from pydantic import Field, create_model
 
-from catloop.campaign import Campaign
+from catloop.campaign import BatchView, Campaign
 from catloop.errors import CatloopError, StateError
 from catloop.flows import runs
 from catloop.reports.tables import batch_table, escaped
 
 
-def _form(view: Mapping[str, Any], elements: tuple[str, ...], problem: str) -> type[RunInput]:
+def _form(view: BatchView, elements: tuple[str, ...], problem: str) -> type[RunInput]:
     def choices(values: Any) -> Any:
         return Literal[tuple(values)]
 
@@ -60,9 +59,7 @@ def approval_flow(folder: str, cycle: int, seen: str, problem: str = "") -> Stat
     get_run_logger().info(
         "To see the batch and decide, choose Resume in the menu at the top right."
     )
-    answer: Any = suspend_flow_run(
-        _form(view, campaign.setup.space.schema.components, problem), key="decision"
-    )
+    answer: Any = suspend_flow_run(_form(view, campaign.elements, problem), key="decision")
     try:
         outcome = _decide(campaign, answer, cycle, seen)
     except CatloopError as error:

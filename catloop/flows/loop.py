@@ -4,13 +4,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any
 
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
-from catloop.campaign import Campaign, StepReport
-from catloop.campaign.step import Step
+from catloop.campaign import Campaign, Stage, StatusView, StepReport, WaitingOn
 from catloop.errors import missing_extra
 from catloop.flows import artifacts, notices
 from catloop.parallel import on_cluster
@@ -22,6 +20,8 @@ on_step: ContextVar[Callable[[StepReport], None]] = ContextVar("on_step", defaul
 
 
 def as_task(name: str, stage: Callable[[], None]) -> None:
+    """Run a stage as a Prefect task, so that the UI shows it."""
+
     @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
     def run() -> None:
         stage()
@@ -32,7 +32,10 @@ def as_task(name: str, stage: Callable[[], None]) -> None:
 @contextmanager
 def on_dask(campaign: Campaign) -> Iterator[None]:
     """The pieces are plain Dask tasks: they are many, and workers need not reach Prefect."""
-    if not (address := campaign.spec.compute.dask) or campaign.status()["waiting_on"] != "step":
+    if (
+        not (address := campaign.spec.compute.dask)
+        or campaign.status()["waiting_on"] != WaitingOn.STEP
+    ):
         yield
         return
     with missing_extra("dask"):
@@ -44,17 +47,16 @@ def on_dask(campaign: Campaign) -> Iterator[None]:
 @flow(name="catloop-cycle", persist_result=False)
 def cycle_flow(folder: str, proposes: bool = True) -> StepReport:
     """One step: collect, retrain, propose and dispatch. Then publish and notify."""
-    campaign, logger = Campaign.open(folder), get_run_logger()
+    campaign = Campaign.open(folder)
     try:
-        step = Step(campaign.setup)
-        stages = () if proposes else (step.collect, step.dispatch)
+        stages = list(Stage) if proposes else [Stage.COLLECT, Stage.DISPATCH]
         with on_dask(campaign) if proposes else nullcontext():
-            report = step.run(*stages, runner=as_task)
+            report = campaign.step(stages=stages, runner=as_task)
     except Exception as error:
         notices.send_failure(campaign, error)
         raise
     for line in report.events + report.warnings:
-        logger.info(line)
+        get_run_logger().info(line)
     on_step.get()(report)
     if not report.busy:
         as_task("publish", lambda: artifacts.publish(campaign))
@@ -63,7 +65,7 @@ def cycle_flow(folder: str, proposes: bool = True) -> StepReport:
 
 
 @flow(name="catloop-campaign", persist_result=False)
-def campaign_flow(folder: str, wait: bool = True, proposes: bool = True) -> dict[str, Any]:
+def campaign_flow(folder: str, wait: bool = True, proposes: bool = True) -> StatusView:
     """Step until the campaign stops or must wait for a person. Return its status.
 
     Without `wait` it also returns when it must wait for running jobs. Without `proposes` it leaves
@@ -71,9 +73,10 @@ def campaign_flow(folder: str, wait: bool = True, proposes: bool = True) -> dict
     """
     campaign = Campaign.open(folder)
     while True:
-        report, status = cycle_flow(folder, proposes), campaign.status()
+        report = cycle_flow(folder, proposes)
+        status = campaign.status()
         worth_waiting = wait and (report.busy or status["pending"])
-        if status["waiting_on"] != "step" or not (report.advanced or worth_waiting):
+        if status["waiting_on"] != WaitingOn.STEP or not (report.advanced or worth_waiting):
             return status
         if not report.advanced:
             time.sleep(POLL_SECONDS)

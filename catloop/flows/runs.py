@@ -15,8 +15,6 @@ from prefect.client.schemas.objects import FlowRun, StateType
 from prefect.states import Cancelled, Crashed
 
 from catloop.campaign import Campaign
-from catloop.campaign.decisions import approval
-from catloop.store.states import BatchState
 
 STEP_FLOW, APPROVAL_FLOW, TRAINING_FLOW = "catloop-step", "catloop-approval", "catloop-training"
 ACTIVE = [StateType.PENDING, StateType.RUNNING]
@@ -72,11 +70,10 @@ def open_form(campaign: Campaign, cycle: int, seen: str, problem: str = "") -> N
 
 def align_forms(campaign: Campaign) -> None:
     """Leave one form for each batch that waits for a person, and none for any other."""
-    history = campaign.history()
     wanted = {
-        (batch.cycle, approval.fingerprint(history, batch))
-        for batch in history.snapshot.in_state(BatchState.PROPOSED)
-        if approval.waiting_rows(history, batch)
+        (batch["cycle"], batch["seen"])
+        for batch in campaign.waiting_batches()
+        if batch["state"] == "proposed"
     }
     for run in _runs(campaign, APPROVAL_FLOW, WAITING + ACTIVE):
         shown = run.parameters.get("cycle"), run.parameters.get("seen")

@@ -15,8 +15,7 @@ from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 from tzlocal import get_localzone_name
 
-from catloop.campaign import Campaign, proposal
-from catloop.campaign.step import Step
+from catloop.campaign import Campaign, Stage
 from catloop.errors import SpecError
 from catloop.flows import runs
 from catloop.flows.forms import approval_flow
@@ -31,7 +30,7 @@ def step_flow(folder: str) -> None:
     campaign = Campaign.open(folder)
     has_pool = bool(campaign.spec.compute.work_pool)
     campaign_flow(folder, wait=False, proposes=not has_pool)
-    if has_pool and proposal.is_needed(campaign.history()):
+    if has_pool and campaign.needs_picks():
         runs.start_training(campaign)
     runs.align_forms(campaign)
 
@@ -40,9 +39,8 @@ def step_flow(folder: str) -> None:
 def training_flow(folder: str) -> None:
     """Retrain and propose, on a work pool's machine. The server's own next step dispatches."""
     campaign = Campaign.open(folder)
-    step = Step(campaign.setup)
     with on_dask(campaign):
-        report = step.run(step.retrain, step.propose, runner=as_task)
+        report = campaign.step(stages=[Stage.RETRAIN, Stage.PROPOSE], runner=as_task)
     if report.proposed:
         runs.start_step(campaign)
 

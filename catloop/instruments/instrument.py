@@ -115,5 +115,5 @@ class Instrument(ABC):
     def collect(self, order: Order, jobs: Jobs) -> Outcome | None:
         """Return the outcome of a dispatched sample, or None while it is still to come."""
 
-    def recall(self, shipment: Shipment) -> None:  # noqa: B027
+    def recall(self, shipment: Shipment) -> None:
         """Stop what can be stopped of a dispatched batch."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
+from catloop.agents.agent import Agent
 from catloop.agents.selection.distances import model_coordinates
 from catloop.arrays import Floats, Ints
 from catloop.campaign.history import History
-from catloop.campaign.training import Models, Training, overview_of
 from catloop.points import Points
 from catloop.reports.plots import ACCENT, GREY, by_cycle, label, literal, panels
 
@@ -17,6 +17,8 @@ MOST_CANDIDATES, MOST_TESTED, MOST_ELEMENTS = 2_000, 1_000, 30
 
 @dataclass(frozen=True)
 class SpaceMap:
+    """Candidates placed in a plane. `places` has the shape (candidates, 2)."""
+
     history: History
     points: Points  # distinct candidates, tested or not
     places: Floats
@@ -24,39 +26,8 @@ class SpaceMap:
     tested: Ints  # the row of each shown sample
     cycles: Ints
 
-    @classmethod
-    def of(cls, history: History, models: Models) -> "SpaceMap":
-        from sklearn.decomposition import PCA
-        from sklearn.manifold import TSNE
-
-        rng, overview = np.random.default_rng(0), overview_of(history.setup).under(models.schema)
-        samples = np.sort(rng.permutation(len(history.measured))[:MOST_TESTED])
-        points = Points.joined(
-            [
-                Training(history).points[samples],
-                overview[rng.permutation(len(overview))[:MOST_CANDIDATES]],
-            ]
-        )
-        groups = points.groups()
-        points, learner = (
-            points[np.unique(groups, return_index=True)[1]],
-            models.learners[history.setup.spec.lead],
-        )
-        coordinates = model_coordinates([learner.model], points, overview)
-        # Rows that the model cannot tell apart, or a single input, would leave t-SNE no start.
-        coordinates = np.pad(coordinates, ((0, 0), (0, 2))) + rng.normal(
-            0, 1e-4, (len(points), coordinates.shape[1] + 2)
-        )
-        reduced = PCA(min(30, *coordinates.shape), random_state=0).fit_transform(coordinates)
-        places = TSNE(
-            perplexity=min(30, len(points) / 4), max_iter=500, random_state=0
-        ).fit_transform(reduced)
-        cycles = np.array([history.measured[i].cycle or 0 for i in samples])
-        return cls(
-            history, points, places, learner.predict(points).mean, groups[: len(samples)], cycles
-        )
-
     def by_prediction_and_cycle(self) -> Figure:
+        """Draw the map coloured by prediction, and again by when each sample was tested."""
         figure, (left, right) = panels(2, (5.4, 4.4))
         dots = left.scatter(*self.places.T, c=self.predicted, s=7, cmap="plasma", linewidths=0)
         left.scatter(
@@ -78,6 +49,7 @@ class SpaceMap:
         return figure
 
     def by_element(self) -> Figure | None:
+        """Draw a small map for each of the commonest elements, shaded by its amount."""
         amounts = self.points.amounts
         shown = np.sort(
             np.argsort(-np.count_nonzero(amounts, axis=0), kind="stable")[:MOST_ELEMENTS]
@@ -101,3 +73,27 @@ class SpaceMap:
             axes.set_axis_off()
             axes.set_title(literal(self.points.schema.components[column]), fontsize=10)
         return figure
+
+
+def map_space(history: History, agent: Agent) -> SpaceMap:
+    """Run t-SNE on the lead model's coordinates of tested and untested candidates."""
+    from sklearn.decomposition import PCA
+    from sklearn.manifold import TSNE
+
+    rng = np.random.default_rng(0)
+    overview = history.setup.space.overview().under(agent.schema)
+    samples = np.sort(rng.permutation(len(history.measured))[:MOST_TESTED])
+    untested = overview[rng.permutation(len(overview))[:MOST_CANDIDATES]]
+    points = Points.joined([agent.observations.points[samples], untested])
+    groups = points.groups()
+    points = points[np.unique(groups, return_index=True)[1]]
+    surrogate = agent.surrogates[agent.lead]
+    coordinates = np.pad(model_coordinates([surrogate.model], points, overview), ((0, 0), (0, 2)))
+    # Rows that the model cannot tell apart, or a single input, would leave t-SNE no start.
+    coordinates = coordinates + rng.normal(0, 1e-4, coordinates.shape)
+    reduced = PCA(min(30, *coordinates.shape), random_state=0).fit_transform(coordinates)
+    tsne = TSNE(perplexity=min(30, len(points) / 4), max_iter=500, random_state=0)
+    cycles = np.array([history.measured[row].cycle or 0 for row in samples])
+    predicted = surrogate.predict(points).mean
+    tested = groups[: len(samples)]
+    return SpaceMap(history, points, tsne.fit_transform(reduced), predicted, tested, cycles)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
@@ -31,7 +32,7 @@ def panels(
     count: int, size: tuple[float, float] = (5.2, 3.9), across: int = 2
 ) -> tuple[Figure, list[Any]]:
     columns = min(count, across)
-    rows = -(-count // columns)
+    rows = math.ceil(count / columns)
     figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
     grid = list(figure.subplots(rows, columns, squeeze=False).flat)
     for axes in grid[count:]:
@@ -87,7 +88,7 @@ def progress(history: History) -> Figure | None:
         values, merits = history.values[name][order], history.merits(name)[order]
         by_cycle(figure, axes, numbers, values, _cycles(history)[order])
         records = np.flatnonzero(merits > np.maximum.accumulate(np.r_[-np.inf, merits[:-1]]))
-        if history.setup.goals[name].aim is not None and len(records):
+        if history.setup.goals[name].is_optimised and len(records):
             axes.step(
                 [*numbers[records], numbers[-1]],
                 values[[*records, records[-1]]],
@@ -107,7 +108,9 @@ def predicted_against_measured(history: History) -> Figure | None:
     for name, values in history.values.items():
         pairs = zip(history.measured, values, strict=True)
         if rows := [
-            (y, x.cycle, *x.predictions[name]) for x, y in pairs if name in x.predictions and y == y
+            (y, x.cycle, *x.predictions[name])
+            for x, y in pairs
+            if name in x.predictions and not math.isnan(y)
         ]:
             series[name] = np.array(rows).T
     if not series:
@@ -127,17 +130,12 @@ def predicted_against_measured(history: History) -> Figure | None:
 
 
 def pareto_front(history: History) -> Figure | None:
-    """A limit counts as a wish to be on its safe side."""
+    """Draw each pair of objectives, with the samples that no other beats circled."""
     goals, values = history.setup.goals, history.values
     complete = ~np.isnan(list(values.values())).any(axis=0)
     if len(goals) < 2 or not complete.any():
         return None
-    merits = [
-        goal.merit(values[x])
-        if goal.aim is not None
-        else np.minimum(values[x] - goal.limits[0], goal.limits[1] - values[x])
-        for x, goal in goals.items()
-    ]
+    merits = [goal.trade_off_merit(values[name]) for name, goal in goals.items()]
     front = np.flatnonzero(complete)[on_front(np.array(merits)[:, complete])]
     pairs = list(combinations(goals, 2))[:MOST_PANELS]
     figure, grid = panels(len(pairs), (5.4, 4.4))

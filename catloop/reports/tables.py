@@ -1,10 +1,24 @@
 """A campaign's views as rows of text."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catloop.errors import counted
+
+if TYPE_CHECKING:
+    from catloop.campaign import (
+        BacktestView,
+        BatchView,
+        ComparisonResult,
+        LogEntry,
+        SampleView,
+        StatusView,
+        ValidationView,
+    )
+    from catloop.campaign.views.quality import Noise, TrackRecord
 
 LEFT_OUT_SHOWN = 10
 _MARKUP = re.compile(r"[\\`*_\[\]<>|#!&~:@$]|(?<=www)\.")
@@ -32,13 +46,13 @@ def number(value: float | str | None) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str("-" if value is None else value)
 
 
-def _nearest(sample: Mapping[str, Any] | None) -> str:
+def _nearest(sample: SampleView | None) -> str:
     if not sample:
         return ""
     return f"{sample['candidate']} ({', '.join(map(number, sample['results'].values()))})"
 
 
-def batch_table(view: Mapping[str, Any]) -> TextTable:
+def batch_table(view: BatchView) -> TextTable:
     rows = view["rows"]
     predicted = list(dict.fromkeys(name for row in rows for name in row["predictions"]))
     columns: dict[str, list[str]] = {
@@ -61,7 +75,7 @@ def batch_table(view: Mapping[str, Any]) -> TextTable:
     return TextTable(title, list(shown), [list(row) for row in zip(*shown.values(), strict=True)])
 
 
-def results_table(title: str, samples: Sequence[Mapping[str, Any]]) -> TextTable:
+def results_table(title: str, samples: Sequence[SampleView]) -> TextTable:
     objectives = list(samples[0]["results"]) if samples else []
     rows = [
         [x["sample_id"], str(x["cycle"]), x["candidate"], *map(number, x["results"].values())]
@@ -70,8 +84,8 @@ def results_table(title: str, samples: Sequence[Mapping[str, Any]]) -> TextTable
     return TextTable(title, ["Sample", "Cycle", "Candidate", *objectives], rows)
 
 
-def status_lines(status: Mapping[str, Any]) -> list[str]:
-    about = "about " * status["candidates_estimated"]
+def status_lines(status: StatusView) -> list[str]:
+    about = "about " if status["candidates_estimated"] else ""
     lines = [
         f"Campaign {status['campaign']}: {status['measured']:,} measured, "
         f"{status['pending']:,} pending "
@@ -93,9 +107,7 @@ def status_lines(status: Mapping[str, Any]) -> list[str]:
     return lines + [x["note"] for x in status["batches"][-1:] if x["note"]]
 
 
-def quality_lines(
-    name: str, noise: Mapping[str, Any] | None, record: Mapping[str, Any] | None
-) -> list[str]:
+def quality_lines(name: str, noise: Noise | None, record: TrackRecord | None) -> list[str]:
     lines = []
     if noise:
         lines.append(
@@ -111,8 +123,9 @@ def quality_lines(
     return lines
 
 
-def status_warnings(status: Mapping[str, Any]) -> list[str]:
-    warnings = [*status["refused_files"].values(), *status["drift"], *status["surprises"]]
+def status_warnings(status: StatusView, with_refusals: bool = True) -> list[str]:
+    warnings = list(status["refused_files"].values()) if with_refusals else []
+    warnings += [*status["drift"], *status["surprises"]]
     warnings += [f"Left out of the space: {x}" for x in status["left_out"][:LEFT_OUT_SHOWN]]
     if (more := len(status["left_out"]) - LEFT_OUT_SHOWN) > 0:
         warnings.append(f"{more:,} more are left out; `catloop status --json` lists all.")
@@ -124,7 +137,31 @@ def status_warnings(status: Mapping[str, Any]) -> list[str]:
     return warnings
 
 
-def comparison_tables(objective: str, comparison: Mapping[str, Any]) -> list[TextTable]:
+def validation_table(scores: Mapping[str, ValidationView], folds: int) -> TextTable:
+    """Lay out each objective's held-out errors."""
+    header = [
+        "Objective",
+        "Results",
+        "Held-out MAE",
+        "MAE of the median",
+        "RMSE",
+        "90% intervals held",
+    ]
+    rows = [
+        [
+            name,
+            f"{x['results']:,}",
+            f"{x['mae']:.3g}",
+            f"{x['median_mae']:.3g}",
+            f"{x['rmse']:.3g}",
+            f"{x['coverage']:.0%}",
+        ]
+        for name, x in scores.items()
+    ]
+    return TextTable(f"{folds}-fold validation, all fitting repeated in each fold", header, rows)
+
+
+def comparison_tables(objective: str, comparison: ComparisonResult) -> list[TextTable]:
     def scores(row: Mapping[str, Any]) -> list[str]:
         return [f"{row['r2']:.3f}", f"{row['mae']:.4g}", f"{row['rmse']:.4g}"]
 
@@ -155,15 +192,22 @@ def comparison_tables(objective: str, comparison: Mapping[str, Any]) -> list[Tex
     return [table for table in found if table.rows]
 
 
-def log_table(entries: Sequence[Mapping[str, Any]]) -> TextTable:
+def log_table(entries: Sequence[LogEntry]) -> TextTable:
     rows = [
-        [f"{at.astimezone():%Y-%m-%d %H:%M}", *(str(cell or "") for cell in others)]
-        for at, *others in (entry.values() for entry in entries)
+        [
+            f"{entry['at'].astimezone():%Y-%m-%d %H:%M}",
+            entry["action"],
+            entry["by"],
+            str(entry["cycle"] or ""),
+            entry["what"],
+            entry["reason"],
+        ]
+        for entry in entries
     ]
     return TextTable("", ["When", "Action", "By", "Cycle", "What", "Reason"], rows)
 
 
-def backtest_table(result: Mapping[str, Any]) -> TextTable:
+def backtest_table(result: BacktestView) -> TextTable:
     title = "{experiments} experiments in batches of {batch}, from {start} at random; {seeds} seeds"
     rows = [
         [

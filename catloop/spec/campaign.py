@@ -46,6 +46,7 @@ class BatchSpec(Section):
 
 class InstrumentSpec(OpenSection):
     kind: str = "plate"
+    accept_ingested: bool = False  # whether ingested values may join those that it computes
 
 
 class ScheduleSpec(Section):

@@ -7,7 +7,6 @@ from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from catloop.measurement import ABOVE, BELOW, EXACT, Measurement
 from catloop.spec.section import Section
 
 _REDUCTIONS: dict[str, Callable[[Sequence[float]], float]] = {
@@ -19,6 +18,8 @@ _REDUCTIONS: dict[str, Callable[[Sequence[float]], float]] = {
 
 
 class Objective(Section):
+    """One entry of [objectives]. Every number here is in its `unit`."""
+
     goal: Literal["max", "min"] | float | None = None
     unit: str = ""
     was: str | None = None  # the name under which its results were recorded
@@ -48,6 +49,7 @@ class Objective(Section):
 
     @property
     def limits(self) -> tuple[float, float]:
+        """The lowest and the highest acceptable value."""
         return (
             -math.inf if self.at_least is None else self.at_least,
             math.inf if self.at_most is None else self.at_most,
@@ -56,18 +58,3 @@ class Objective(Section):
     def reduced(self, values: Sequence[float]) -> float:
         """One value for a sample that was measured several times."""
         return values[0] if len(values) == 1 else _REDUCTIONS[self.reduce](values)
-
-    def estimate(self, measurement: Measurement) -> float | None:
-        """The number that a reading trains as, if any."""
-        if measurement.qualifier in (EXACT, ABOVE):
-            return measurement.value
-        if measurement.qualifier != BELOW:
-            return None
-        lowest = self.range[0] if math.isfinite(self.range[0]) else None
-        if measurement.value is not None:
-            return (
-                measurement.value + (min(0, measurement.value) if lowest is None else lowest)
-            ) / 2
-        # "n.d." may also mean "not determined", which must never pass for the best result.
-        wanted_high = self.goal == "max" or (self.goal is None and self.at_most is None)
-        return (lowest or 0.0) if wanted_high else None

@@ -55,7 +55,7 @@ def load_snapshot(session: Session, translation: Translation) -> Snapshot:
             _contents=_candidate_contents(connection),
         )
         if translation.changes_objectives:
-            _translate_measurements(connection, snapshot, translation)
+            _translate_measurements(snapshot, translation)
         if translation.changes_conditions:
             _translate_candidates(connection, snapshot, translation)
     return snapshot
@@ -96,6 +96,9 @@ def _add_measurements(connection: Connection, samples: dict[int, Sample]) -> int
         table.sample_id,
         table.superseded_by,
         table.settings_hash,
+        table.settings_id,
+        table.ingest_id,
+        table.source_row,
         table.property,
         table.value,
         table.qualifier,
@@ -103,9 +106,9 @@ def _add_measurements(connection: Connection, samples: dict[int, Sample]) -> int
         table.uncertainty,
     )
     for row in rows:
-        number, sample_id, superseded_by, settings_hash = row[:4]
+        number, sample_id, superseded_by = row[:3]
         is_active = superseded_by is None
-        stored = StoredMeasurement(number, Measurement._make(row[4:]), is_active, settings_hash)
+        stored = StoredMeasurement(number, Measurement._make(row[7:]), is_active, *row[3:7])
         samples[sample_id].history.append(stored)
     return rows[-1].id if rows else 0
 
@@ -136,15 +139,10 @@ def _add_predictions(
         samples[sample_id].member_predictions[name] = members
 
 
-def _translate_measurements(
-    connection: Connection, snapshot: Snapshot, translation: Translation
-) -> None:
-    recorded_under = dict(
-        rows_of(connection, schema.Measurement.id, schema.Measurement.settings_id)
-    )
+def _translate_measurements(snapshot: Snapshot, translation: Translation) -> None:
     for sample in snapshot.samples.values():
         for place, stored in enumerate(sample.history):
-            translated = translation.measurement(recorded_under[stored.id], stored.measurement)
+            translated = translation.measurement(stored.settings_id, stored.measurement)
             sample.history[place] = stored._replace(measurement=translated)
 
 

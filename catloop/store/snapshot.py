@@ -23,6 +23,9 @@ class StoredMeasurement(NamedTuple):
     measurement: Measurement
     active: bool
     settings_hash: str | None  # of the instrument that computed it
+    settings_id: int  # of the campaign's settings when it was recorded
+    ingest_id: int | None  # of the file that gave it, if an instrument did not
+    source_row: int | None  # in that file
 
 
 @dataclass(slots=True)

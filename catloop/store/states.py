@@ -51,6 +51,7 @@ class DecisionKind(StrEnum):
     REJECT = "reject"
     STRIKE = "strike"
     ADD = "add"
+    REPLACE = "replace"  # by catloop, of waiting rows that an edit or a correction has outdated
     BAN = "ban"
     UNBAN = "unban"
     RECALL = "recall"

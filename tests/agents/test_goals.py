@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from catloop.agents.goals import Goal
+from catloop.agents.goals import goal_for
 from catloop.agents.model import Posterior
 
 NOISE = norm.ppf((np.arange(200_000) + 0.5) / 200_000)
@@ -17,9 +17,9 @@ NOISE = norm.ppf((np.arange(200_000) + 0.5) / 200_000)
     st.floats(-1, -0.2),
 )
 def test_chances_and_gains_equal_their_integrals(aim, mean, spread, best):
-    goal, posterior = Goal(aim), Posterior(np.array([mean]), np.array([spread]))
+    goal, posterior = goal_for(aim), Posterior(np.array([mean]), np.array([spread]))
     gains = goal.merit(mean + spread * NOISE) - best
-    assert np.exp(goal.log_chance_of_improving(posterior, best)) == pytest.approx(
+    assert np.exp(goal.log_probability_of_improvement(posterior, best)) == pytest.approx(
         (gains > 0).mean(), abs=1e-4
     )
     assert np.exp(goal.log_expected_improvement(posterior, best)) == pytest.approx(
@@ -31,8 +31,8 @@ def test_chances_and_gains_equal_their_integrals(aim, mean, spread, best):
 def test_hopeless_candidates_are_still_ranked(aim):
     posterior = Posterior(-np.geomspace(10, 1e5, 30), np.ones(30))
     for scores in (
-        Goal(aim).log_expected_improvement(posterior, -0.5),
-        Goal(aim).log_chance_of_improving(posterior, -0.5),
-        Goal(None, (0, 1)).log_chance_within_limits(posterior),
+        goal_for(aim).log_expected_improvement(posterior, -0.5),
+        goal_for(aim).log_probability_of_improvement(posterior, -0.5),
+        goal_for(None, (0, 1)).log_probability_within_limits(posterior),
     ):
         assert np.isfinite(scores).all() and (np.diff(scores) < 0).all()

@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catloop.agents.calibration import Calibration
-from catloop.agents.goals import Goal
+from catloop.agents.goals import goal_for
 from catloop.agents.gp.model import GPModel, GPOptions
-from catloop.agents.learner import Learner
 from catloop.agents.models.transfer import Transfer
-from catloop.agents.selection import RULES, search
+from catloop.agents.selection import RULES, exact, search
 from catloop.agents.selection.fronts import is_covered, on_front
-from catloop.agents.selection.rule import Belief, Situation
+from catloop.agents.selection.rule import Context, ModelledObjective
+from catloop.agents.surrogate import Surrogate
 from catloop.points import Points, Schema
 from catloop.spaces.kinds import build_space
 from catloop.spec import Spec
@@ -33,7 +33,7 @@ SPACES = [
     },
     {"kind": "combinations", "slots": 10, "conditions": CONDITIONS},
 ]
-GOALS = [Goal("max"), Goal("min"), Goal(0.3), Goal("max", (-0.5, 1.0))]
+GOALS = [goal_for("max"), goal_for("min"), goal_for(0.3), goal_for("max", (-0.5, 1.0))]
 
 
 def space_of(given):
@@ -43,33 +43,33 @@ def space_of(given):
     return build_space(spec, Path())
 
 
-def belief(goal, tested, rng, roughness, noise, transfer):
+def modelled(goal, tested, rng, roughness, noise, transfer):
     x = (tested.plain() - tested.plain().mean(axis=0)) / (tested.plain().std(axis=0) + 1e-9)
     y = np.sin(roughness * x @ rng.normal(size=x.shape[1]) / 3) + rng.normal(0, noise, len(x))
     source = Points(Schema.of(tuple(METALS)), rng.dirichlet(np.ones(5), 20), np.empty((20, 0)))
     options = GPOptions(("pymatgen",), transfer=transfer and Transfer("", "", method=transfer))
     model = GPModel(options, source=lambda: (source, np.sin(6 * source.amounts[:, 1])))
     model.fit(tested, y)
-    return Belief.of(
-        goal, Learner(model, Calibration(noise, 1.1), (-1.2, 1.2)), y, goal.within_limits(y)
+    return ModelledObjective.of(
+        goal, Surrogate(model, Calibration(noise, 1.1), (-1.2, 1.2)), y, goal.within_limits(y)
     )
 
 
 def scan_and_brute_force(seed, space, rule, goals, roughness=1, noise=0.05, transfer=None):
     rng, space = np.random.default_rng(seed), space_of(space)
     tested = space.sample(60, rng)
-    beliefs = [belief(goal, tested, rng, roughness, noise, transfer) for goal in goals]
-    rule = RULES[rule](Situation(beliefs, tested, tested[:0], tested, rng))
+    objectives = [modelled(goal, tested, rng, roughness, noise, transfer) for goal in goals]
+    rule = RULES[rule](Context(objectives, tested, tested[:0], tested, rng))
     rule.climbs = False  # so that the bounds, not luck, must find the best
 
     def eligible(points):
         return ~np.isin(points.keys(), tested.keys())
 
-    scan = search.Scan(space, space.schema, rule, eligible, limit=50)
-    leaders = scan.run(rng, 25)[0]
+    scan = search.Search(space, space.schema, rule, eligible, limit=50)
+    leaders, _, note = scan.run(rng, 25)
     everything = Points.joined(list(space.blocks()))
-    assert scan.exhaustive
-    return scan, leaders, rule.parts(everything[eligible(everything)])
+    assert not note
+    return scan, leaders, rule.terms(everything[eligible(everything)])
 
 
 @settings(max_examples=40)
@@ -83,24 +83,24 @@ def scan_and_brute_force(seed, space, rule, goals, roughness=1, noise=0.05, tran
     st.sampled_from([None, "feature", "scale-after", "scale-before"]),
 )
 def test_the_top_and_the_front_are_exact(seed, space, rule, goals, roughness, noise, transfer):
-    _, leaders, parts = scan_and_brute_force(seed, space, rule, goals, roughness, noise, transfer)
+    _, leaders, terms = scan_and_brute_force(seed, space, rule, goals, roughness, noise, transfer)
     close = partial(pytest.approx, rel=1e-7, abs=1e-9)
-    assert leaders.parts.sum(axis=0)[:25] == close(-np.sort(-parts.sum(axis=0))[:25])
+    assert leaders.terms.sum(axis=0)[:25] == close(-np.sort(-terms.sum(axis=0))[:25])
     if rule == "pareto":
-        assert is_covered(parts, leaders.front + 1e-9 + 1e-7 * np.abs(leaders.front)).all()
+        assert is_covered(terms, leaders.front + 1e-9 + 1e-7 * np.abs(leaders.front)).all()
 
 
 def test_bounds_leave_few_candidates_to_score(monkeypatch):
-    monkeypatch.setattr(search, "PATCHES_A_ROUND", 1)
-    scan, _, parts = scan_and_brute_force(0, SPACES[0] | {"step": 0.01}, "pi", GOALS[:1])
-    assert scan.scored < parts.shape[1] / 10
+    monkeypatch.setattr(exact, "PATCHES_A_ROUND", 1)
+    scan, _, terms = scan_and_brute_force(0, SPACES[0] | {"step": 0.01}, "pi", GOALS[:1])
+    assert scan.scored_count < terms.shape[1] / 10
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0, 1, 6]))
 @settings(max_examples=10)
 def test_each_stage_of_the_bounds_holds_every_prediction(seed, roughness):
     rng, space = np.random.default_rng(seed), space_of(SPACES[0])
-    model = belief(GOALS[0], space.sample(80, rng), rng, roughness, 0.01, None).learner.model
+    model = modelled(GOALS[0], space.sample(80, rng), rng, roughness, 0.01, None).surrogate.model
     materials, conditions = next(space.materials.patches())(), space.settings()
     wanted = np.ones((len(conditions), len(materials)), dtype=bool)
     truth = np.reshape(

@@ -3,11 +3,11 @@
 import numpy as np
 
 from catloop.agents.calibration import Calibration
-from catloop.agents.goals import Goal
-from catloop.agents.learner import Learner
+from catloop.agents.goals import goal_for
 from catloop.agents.model import Model, Posterior
 from catloop.agents.selection import RULES
-from catloop.agents.selection.rule import Belief, Situation
+from catloop.agents.selection.rule import Context, ModelledObjective
+from catloop.agents.surrogate import Surrogate
 from catloop.points import Points, Schema
 from catloop.spaces.parameters.numeric import Numeric
 
@@ -31,13 +31,16 @@ def at(*values):
 
 
 def picks(rule, count, tested=(0, 10), pending=(), goals=(), threshold=None):
-    learner = Learner(Line(None), Calibration(1e-9, 1), (-np.inf, np.inf))
+    surrogate = Surrogate(Line(None), Calibration(1e-9, 1), (-np.inf, np.inf))
     space = at(*(x for x in range(101) if x not in (*tested, *pending)))
-    beliefs = [Belief(goal, learner, 100.0, 1.0, np.zeros(2)) for goal in goals or [Goal("max")]]
+    objectives = [
+        ModelledObjective(goal, surrogate, np.array([0, 100.0]), 1.0)
+        for goal in goals or [goal_for("max")]
+    ]
     chooser = RULES[rule](
-        Situation(beliefs, at(*tested), at(*pending), space, np.random.default_rng(0), threshold)
+        Context(objectives, at(*tested), at(*pending), space, np.random.default_rng(0), threshold)
     )
-    ranked = space[np.argsort(-chooser.score(space))]
+    ranked = space[np.argsort(-chooser.terms(space).sum(axis=0))]
     return [ranked.conditions[pick.row, 0] for pick in chooser.choose(ranked, count)]
 
 
@@ -48,7 +51,7 @@ def test_farthest_points_count_tested_pending_and_earlier_picks():
 
 def test_a_threshold_confines_farthest_points():
     assert picks("fps", 3, threshold=80) == [100, 80, 90]
-    assert picks("fps", 2, goals=[Goal("min")], threshold=30) == [30, 20]
+    assert picks("fps", 2, goals=[goal_for("min")], threshold=30) == [30, 20]
 
 
 def test_too_high_a_threshold_falls_back_to_the_nearest():
@@ -57,7 +60,7 @@ def test_too_high_a_threshold_falls_back_to_the_nearest():
 
 def test_greedy_takes_the_best_predictions():
     assert picks("greedy", 3) == [100, 99, 98]
-    assert picks("greedy", 1, goals=[Goal(42.0)]) == [42]
+    assert picks("greedy", 1, goals=[goal_for(42.0)]) == [42]
 
 
 def test_improvement_spreads_a_batch_and_avoids_what_is_pending():
@@ -68,4 +71,4 @@ def test_improvement_spreads_a_batch_and_avoids_what_is_pending():
 
 
 def test_a_limit_holds_the_picks_back():
-    assert picks("pi", 1, goals=[Goal("max"), Goal(None, (-np.inf, 20))])[0] < 70
+    assert picks("pi", 1, goals=[goal_for("max"), goal_for(None, (-np.inf, 20))])[0] < 70

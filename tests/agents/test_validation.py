@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from catloop.agents.afe.model import AFEModel
-from catloop.agents.learner import Task
+from catloop.agents.evaluation.validate import validate
 from catloop.agents.models.trees import TreesModel
+from catloop.agents.surrogate import TrainingSet
 from catloop.points import Points, Schema
 
 MODELS = [
@@ -25,7 +26,7 @@ def test_intervals_cover_nine_new_results_in_ten(new_model):
     rng = np.random.default_rng(0)
     everything = points(2200, rng)
     y = np.sin(5 * everything.amounts[:, 0]) + rng.normal(0, 0.3, 2200)
-    found = Task(new_model, everything[:200], y[:200]).learn().predict(everything[200:])
+    found = TrainingSet(new_model, everything[:200], y[:200]).fit().predict(everything[200:])
     assert 0.85 < ((found.low <= y[200:]) & (y[200:] <= found.high)).mean() < 0.96
 
 
@@ -33,6 +34,6 @@ def test_intervals_cover_nine_new_results_in_ten(new_model):
 def test_replicated_noise_is_not_mistaken_for_skill(new_model):
     rng = np.random.default_rng(1)
     once, y = points(50, rng), np.tile(rng.normal(size=50), 3)
-    scores = Task(new_model, Points.joined([once] * 3), y).validate(5)
-    assert scores.mae > 0.9 * scores.median_mae
-    assert scores.coverage > 0.8
+    scores = validate(TrainingSet(new_model, Points.joined([once] * 3), y), 5)
+    assert scores["mae"] > 0.9 * scores["median_mae"]
+    assert scores["coverage"] > 0.8

@@ -14,7 +14,6 @@ import pytest
 
 from catloop import Campaign
 from catloop.agents.models.trees import TreesModel
-from catloop.campaign.step import Step
 from catloop.instruments.plate import PlateInstrument
 from tests.support import (
     ELEMENTS,
@@ -99,7 +98,7 @@ def test_people_can_work_while_a_step_trains(make_on_each_store, monkeypatch):
     training, resume, fit = threading.Event(), threading.Event(), TreesModel.fit
     monkeypatch.setattr(TreesModel, "fit", lambda *x: (training.set(), resume.wait(60), fit(*x)))
     with ThreadPoolExecutor(1) as background:
-        step = background.submit(Step(campaign.setup).run)
+        step = background.submit(campaign.step)
         assert training.wait(60)
         other = Campaign.open(campaign.folder)
         assert other.step().busy

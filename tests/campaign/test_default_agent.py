@@ -9,7 +9,6 @@ from scipy.spatial.distance import pdist
 
 from catloop.agents.models.blend import BlendModel
 from catloop.agents.models.warping import Warp
-from catloop.campaign.training import Training
 from catloop.errors import StateError
 from tests.support import (
     ELEMENTS,
@@ -17,6 +16,7 @@ from tests.support import (
     earlier,
     edit,
     finish_batch,
+    fitted,
     open_campaign,
     rows,
     start_batch,
@@ -24,7 +24,7 @@ from tests.support import (
 
 
 def model_of(campaign):
-    return Training(campaign.history()).models().learners["y"].model
+    return fitted(campaign).surrogates["y"].model
 
 
 @given(st.lists(st.sampled_from([0, 0, 0, 1, 2.5, 7, 1e6]), min_size=10, max_size=60))
@@ -57,10 +57,11 @@ def test_weights_follow_held_out_and_frozen_errors(make):
     campaign = make(agent={})
     campaign.ingest(earlier(60))
     finish_batch(campaign)
-    task = Training(campaign.history()).tasks["y"]
-    assert {name: int(np.isfinite(x).sum()) for name, x in task.frozen.items()} == dict.fromkeys(
-        model_of(campaign).members, 4
-    )
+    agent = fitted(campaign)
+    task = agent.training_sets(agent.observations)["y"]
+    assert {
+        name: int(np.isfinite(x).sum()) for name, x in task.member_predictions.items()
+    } == dict.fromkeys(model_of(campaign).members, 4)
     honest, model = model_of(campaign), BlendModel(BlendModel.Options())
     best = min(honest.errors, key=honest.errors.get)
     assert best == max(honest.weights, key=honest.weights.get)
@@ -74,7 +75,7 @@ def test_the_same_data_gives_the_same_model_without_tuning_again(make, monkeypat
     campaign.ingest(earlier(30))
     finish_batch(campaign)
     campaign.ingest(earlier(5, seed=3))
-    first, points = model_of(campaign), Training(campaign.history()).points
+    first, points = model_of(campaign), fitted(campaign).observations.points
     monkeypatch.delattr("catloop.agents.gp.process.minimize")
     monkeypatch.delattr("catloop.agents.afe.committee.Committee.fit")
     again = model_of(campaign)

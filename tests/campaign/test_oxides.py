@@ -11,13 +11,13 @@ from scipy.spatial.distance import pdist
 from scipy.stats import norm
 
 from catloop import Campaign, templates
-from catloop.campaign.training import Training
 from catloop.errors import DataError, SpecError
 from tests.support import (
     ELEMENTS,
     catloop,
     earlier,
     edit,
+    fitted,
     open_campaign,
     rows,
     shared,
@@ -132,7 +132,7 @@ def test_each_objective_has_its_own_model_descriptors_and_transfer(make):
     }
     campaign = make(objectives=TWO, agent={"model": "gp", "objectives": own})
     campaign.ingest(noisy())
-    first, second = (x.model for x in Training(campaign.history()).models().learners.values())
+    first, second = (x.model for x in fitted(campaign).surrogates.values())
     design, count = first.design, len(first.design.descriptors.names)
     # The source's 147 formulas hold 133 different ratios of metals.
     assert design.matrix.shape == (40 + 133, 3 * count) and count == 15

@@ -1,88 +1,138 @@
-"""Replay a measured pool: an agent sees a result only once it has picked its row."""
+"""Replay a measured pool with an agent, which sees a result only once it has picked its row."""
 
 import math
-import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
+from catloop.agents.agent import Agent, Request
 from catloop.agents.goals import Goal
-from catloop.agents.learner import Task
-from catloop.agents.model import Blends, Model
-from catloop.agents.selection.rule import Belief, Rule, Situation, budget_ahead
-from catloop.arrays import Floats, Ints
+from catloop.agents.observations import Observations
+from catloop.agents.selection.rule import budget_ahead
+from catloop.arrays import Bools, Floats, Ints
 from catloop.points import Points
+from catloop.spaces.materials import ListedMaterials
+from catloop.spaces.space import Space
 
-START = 10
-HIT_SHARE = 0.05
+START = 10  # random rows that each run begins with
+HIT_SHARE = 0.05  # a hit is a row among this best share of the pool
+BAND = (0.1, 0.9)  # the quantiles over runs that a curve's band shows
 
 
 class Run(NamedTuple):
-    picks: Ints  # the starting rows first
-    seconds: float = 0.0  # of one proposal
-    coverage: float = math.nan  # of the intervals frozen for the picks
+    """One replay. Coverages are shares of 90% intervals that held."""
+
+    picks: Ints  # rows of the pool in the order measured, the starting ones first
+    coverage: float = math.nan  # of the intervals given for the picks before they were measured
     coverage_elsewhere: float = math.nan  # of the last model's, on the rows never picked
+
+
+class Curve(TypedDict):
+    """One value for each experiment: the middle over runs, and the low and high edge of a band."""
+
+    middle: list[float]
+    band: list[list[float]]
+
+
+class RunsSummary(TypedDict):
+    """How an agent did over many runs."""
+
+    hits: float
+    hits_sd: float
+    best: float  # for a goal that is a number, the distance to it
+    best_rank: float
+    experiments_saved: int  # how many more random picks would need for as many hits
+    hits_curve: Curve
+    best_curve: Curve
 
 
 @dataclass(frozen=True)
 class Backtest:
+    """A pool of distinct `points` with their results `y`, and how it is to be replayed."""
+
     points: Points
     y: Floats
     goal: Goal
     batch: int
     experiments: int  # including the start
-    bounds: tuple[float, float] = (-math.inf, math.inf)
 
-    @property
-    def is_hit(self) -> Floats:
+    @cached_property
+    def is_hit(self) -> Bools:
+        """Which rows are among the best."""
         merit = self.goal.merit(self.y)
-        return (merit >= np.sort(merit)[-math.ceil(HIT_SHARE * len(merit))]).astype(float)
+        return merit >= np.sort(merit)[-math.ceil(HIT_SHARE * len(merit))]
 
-    def _start(self, seed: int) -> tuple[np.random.Generator, Ints]:
-        rng = np.random.default_rng(seed)
-        return rng, rng.choice(len(self.y), START, replace=False)
+    def _start(self, rng: np.random.Generator) -> Ints:
+        return rng.choice(len(self.y), START, replace=False)
 
     def at_random(self, seed: int) -> Run:
-        rng, picks = self._start(seed)
-        others = rng.permutation(np.delete(np.arange(len(self.y)), picks))
-        return Run(np.r_[picks, others][: self.experiments])
+        """Pick at random, from the same start as an agent with this seed."""
+        rng = np.random.default_rng(seed)
+        start = self._start(rng)
+        others = rng.permutation(np.delete(np.arange(len(self.y)), start))
+        return Run(np.r_[start, others][: self.experiments])
 
-    def run(self, new_model: Callable[[], Model], kind: type[Rule], seed: int) -> Run:
-        (rng, picks), covered, seconds = self._start(seed), np.zeros(len(self.y), dtype=bool), []
-        frozen: dict[str, Floats] = {}
+    def run(self, agent: Agent) -> Run:
+        """Let an agent of one objective fit and propose, as in a campaign.
+
+        Its seed sets the start.
+        """
+        rng = np.random.default_rng(agent.seed)
+        picks = self._start(rng)
+        space = Space(ListedMaterials(self.points))
+        row_of = {key: row for row, key in enumerate(self.points.keys().tolist())}
+        member_predictions: dict[str, Floats] = {}
+        covered = np.zeros(len(self.y), dtype=bool)
         while count := min(self.batch, self.experiments - len(picks)):
-            began, tested, y = time.perf_counter(), self.points[picks], self.y[picks]
-            learner = Task(
-                new_model, tested, y, self.bounds, seed, {x: frozen[x][picks] for x in frozen}
-            ).learn()
-            belief = Belief.of(self.goal, learner, y, np.ones(len(y), dtype=bool))
+            frozen = {member: means[picks] for member, means in member_predictions.items()}
+            agent.fit(
+                Observations(
+                    self.points[picks],
+                    {agent.lead: self.y[picks]},
+                    member_predictions={agent.lead: frozen},
+                )
+            )
             ahead = budget_ahead(self.experiments - len(picks) - count, self.experiments)
-            rule = kind(
-                Situation([belief], tested, tested[:0], self.points, rng, budget_ahead=ahead)
-            )
-            left = np.delete(np.arange(len(self.y)), picks)
-            ranked = left[
-                np.argsort(-rule.score(self.points[left]), kind="stable")[: rule.shortlist]
-            ]
-            new = ranked[[pick.row for pick in rule.choose(self.points[ranked], count)]]
-            members = (
-                learner.model.member_means(self.points[new])
-                if isinstance(learner.model, Blends)
-                else {}
-            )
-            for name, means in members.items():
-                frozen.setdefault(name, np.full(len(self.y), np.nan))[new] = means
-            seconds.append(time.perf_counter() - began)
+            proposal = agent.propose(space, [], count, Request(budget_ahead=ahead, rng=rng))
+            new = np.array([row_of[key] for key in proposal.points.keys().tolist()])
+            model = agent.surrogates[agent.lead].model
+            for member, means in model.member_means(proposal.points).items():
+                member_predictions.setdefault(member, np.full(len(self.y), np.nan))[new] = means
+            covered[new] = self._is_covered(agent, new)
             picks = np.r_[picks, new]
-            judged = left if len(picks) == self.experiments else new
-            found = learner.predict(self.points[judged])
-            covered[judged] = (found.low <= self.y[judged]) & (self.y[judged] <= found.high)
-        elsewhere = np.delete(covered, picks)
-        return Run(
-            picks,
-            float(np.mean(seconds)),
-            covered[picks[START:]].mean(),
-            elsewhere.mean() if len(elsewhere) else math.nan,
+        rest = np.delete(np.arange(len(self.y)), picks)
+        elsewhere = self._is_covered(agent, rest).mean() if len(rest) else math.nan
+        return Run(picks, covered[picks[START:]].mean(), elsewhere)
+
+    def _is_covered(self, agent: Agent, rows: Ints) -> Bools:
+        found = agent.surrogates[agent.lead].predict(self.points[rows])
+        return (found.low <= self.y[rows]) & (self.y[rows] <= found.high)
+
+    def summary(self, runs: Sequence[Run]) -> RunsSummary:
+        """Sum up runs. Hits among the starting rows do not count."""
+        picks = np.array([run.picks for run in runs])  # shape (runs, experiments)
+        was_chosen = np.arange(self.experiments) >= START
+        hits = np.cumsum(self.is_hit[picks] & was_chosen, axis=1)
+        merit = self.goal.merit(self.y)
+        best_merit = np.maximum.accumulate(merit[picks], axis=1)
+        best = self.goal.level_of_merit(best_merit)
+        found = float(hits[:, -1].mean())
+        # Random picks find the remaining hits at an even rate, which says how many they would need.
+        hits_left = self.is_hit.sum() - self.is_hit[picks[:, :START]].sum(axis=1).mean()
+        rate = hits_left / (len(self.y) - START)
+        return RunsSummary(
+            hits=found,
+            hits_sd=float(hits[:, -1].std()),
+            best=float(np.median(best[:, -1])),
+            best_rank=float(np.median((merit > best_merit[:, -1:]).sum(axis=1) + 1)),
+            experiments_saved=round(found / rate - (self.experiments - START)) if rate else 0,
+            hits_curve=_curve(hits.mean(axis=0), hits),
+            best_curve=_curve(np.median(best, axis=0), best),
         )
+
+
+def _curve(middle: Floats, by_run: Floats | Ints) -> Curve:
+    return Curve(middle=middle.tolist(), band=np.quantile(by_run, BAND, axis=0).tolist())

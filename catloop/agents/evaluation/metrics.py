@@ -16,12 +16,17 @@ class Errors(TypedDict):
     median_mae: float  # of always predicting the true values' own median
 
 
+def mean_absolute_error(predicted: Floats, truth: Floats) -> float:
+    """Return the MAE alone. Unlike `errors_of`, this is light enough for `catloop status`."""
+    return float(np.abs(predicted - truth).mean())
+
+
 def errors_of(predicted: Floats, truth: Floats) -> Errors:
     """Score predictions against true values. Both have the shape (rows,)."""
     from sklearn import metrics  # slow to import, and quick commands never score
 
     return Errors(
-        mae=float(metrics.mean_absolute_error(truth, predicted)),
+        mae=mean_absolute_error(predicted, truth),
         rmse=float(metrics.root_mean_squared_error(truth, predicted)),
         r2=float(metrics.r2_score(truth, predicted)) if len(truth) > 1 else float("nan"),
         median_mae=float(np.abs(np.median(truth) - truth).mean()),

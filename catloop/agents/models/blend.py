@@ -1,7 +1,8 @@
 """The default model: several kinds of model, weighted by how well each predicts unseen results."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import partial
 from typing import Any
 
@@ -11,18 +12,31 @@ from catloop.agents.afe.model import AFEModel
 from catloop.agents.afe.options import AFEOptions
 from catloop.agents.calibration import FOLDS, folds_of, held_out_posterior
 from catloop.agents.gp.model import GPModel, GPOptions
-from catloop.agents.model import Arrays, Covariance, HoldsOut, Model, Posterior, restored, saved
+from catloop.agents.model import Arrays, Covariance, Model, ModelFactory, Posterior, restore
 from catloop.agents.models.trees import TreesModel
 from catloop.agents.models.warping import Warp
 from catloop.arrays import Floats, Ints, under, within
 from catloop.chemistry.elements import builtin_elements
-from catloop.errors import SpecError
+from catloop.errors import SpecError, as_percentages
 from catloop.points import Points, Schema
 from catloop.progress import reported_to, track
 
 MOST_GP_ROWS = 1_000
 LEAST_WEIGHT = 0.03  # a member below it is not worth its time to predict with
 RESULTS_A_POWER, HIGHEST_POWER = 10, 12  # how sharply weights follow the errors
+
+
+class Member(StrEnum):
+    """The blend's members.
+
+    Frozen predictions are stored under these names, so they never change.
+    """
+
+    GP = "GP"
+    TREES = "trees"
+    ELEMENT_GP = "GP on element properties"
+    ELEMENT_TREES = "trees on element properties"
+    AFE = "AFE"
 
 
 class RankedGP(GPModel):
@@ -40,6 +54,8 @@ class RankedGP(GPModel):
 
 
 class RankedTrees(TreesModel):
+    """Extra trees on the warped results."""
+
     def fit(self, points: Points, y: Floats) -> None:
         self._warp = Warp.of(y)
         super().fit(points, self._warp(y))
@@ -49,153 +65,166 @@ class RankedTrees(TreesModel):
 
     def held_out(self) -> Posterior | None:
         found = super().held_out()
-        return found and self._warp.posterior(found)
+        return None if found is None else self._warp.posterior(found)
 
 
 class BlendModel(Model):
+    """A weighted mean of the members that suit the inputs. To add one, see `_factories`."""
+
     @dataclass(frozen=True)
     class Options:
+        """[agent.afe] applies to the blend's own AFE member too."""
+
         afe: AFEOptions = field(default_factory=partial(AFEOptions, members=50))
 
-    _frozen: Mapping[str, Floats] = {}
-    _recalled: Mapping[str, Floats] = {}
+    _member_predictions: Mapping[str, Floats] = {}
+    _recalled: Arrays = {}
 
-    def _recipes(self, schema: Schema) -> dict[str, Callable[[], Model]]:
+    def _factories(self, schema: Schema) -> dict[str, ModelFactory]:
+        """Return, by name, what makes each member that can learn from these inputs."""
         kinds: dict[str, tuple[type[Model], Any]] = {
-            "GP": (RankedGP, GPOptions(("fractions",), kernel="matern")),
-            "trees": (RankedTrees, TreesModel.Options()),
+            Member.GP: (RankedGP, GPOptions(("fractions",), kernel="matern")),
+            Member.TREES: (RankedTrees, TreesModel.Options()),
         }
-        are_elements = schema.components and set(schema.components) <= set(
-            builtin_elements().components
-        )
+        components = set(schema.components)
+        are_elements = bool(components) and components <= set(builtin_elements().components)
         if are_elements:
-            kinds["GP on element properties"] = RankedGP, GPOptions(kernel="matern")
-            kinds["trees on element properties"] = RankedTrees, TreesModel.Options(elements=True)
-        if are_elements or (schema.components and self.options.afe.table != "builtin"):
-            kinds["AFE"] = AFEModel, self.options.afe
+            kinds[Member.ELEMENT_GP] = RankedGP, GPOptions(kernel="matern")
+            kinds[Member.ELEMENT_TREES] = RankedTrees, TreesModel.Options(elements=True)
+        if are_elements or (components and self.options.afe.table != "builtin"):
+            kinds[Member.AFE] = AFEModel, self.options.afe
         return {
-            name: partial(kind, options, self.seed, self.folder)
+            str(name): partial(kind, options, self.seed, self.folder)
             for name, (kind, options) in kinds.items()
         }
 
     def check(self, schema: Schema) -> None:
         symbols = {name.casefold(): name for name in builtin_elements().components}
         for name in schema.components:
-            if symbols.get(name.casefold(), name) != name and not name.isupper():
-                raise SpecError(
-                    f'there is no element "{name}". Did you mean "{symbols[name.casefold()]}"?'
-                )
-        for new_model in self._recipes(schema).values():
+            meant = symbols.get(name.casefold(), name)
+            if meant != name and not name.isupper():
+                raise SpecError(f'there is no element "{name}". Did you mean "{meant}"?')
+        for new_model in self._factories(schema).values():
             new_model().check(schema)
 
     @property
     def knows_chemistry(self) -> bool:  # type: ignore[override]
+        """Whether some member can predict components that it never saw."""
         return any(member.knows_chemistry for member in self.members.values())
 
-    def remember(self, frozen: Mapping[str, Floats]) -> None:
-        self._frozen = frozen
+    def remember(self, member_predictions: Mapping[str, Floats]) -> None:
+        self._member_predictions = member_predictions
 
     def save(self) -> Arrays:
-        arrays: Arrays = {"votes": self._held_out_votes}
-        for number, member in enumerate(self.members.values()):
-            arrays |= under(saved(member), f"{number}.")
+        arrays: Arrays = {}
+        for name, member in self.members.items():
+            arrays[f"{name}.held_out"] = np.array(self._members_held_out[name])
+            arrays |= under(member.save(), f"{name}.model.")
         return arrays
 
     def recall(self, arrays: Arrays) -> None:
         self._recalled = arrays
 
     def fit(self, points: Points, y: Floats) -> None:
-        self._schema, folds = points.schema, folds_of(points.groups(), FOLDS, self.seed)
-        if self._recalled:
-            self._held_out_votes = self._recalled["votes"]
-            self.members = {
-                name: restored(new_model(), within(self._recalled, f"{number}."), points, y)
-                for number, (name, new_model) in enumerate(self._recipes(points.schema).items())
-            }
-        else:
-            self._held_out_votes = self._fit_members(points, y, folds)
+        self._schema = points.schema
+        self.members: dict[str, Model] = {}
+        self._members_held_out: dict[str, Posterior] = {}
+        folds = folds_of(points.groups(), FOLDS, self.seed)
+        factories = self._factories(points.schema)
+        for name, new_model in track(factories.items(), len(factories), "Fitting the models"):
+            member = self.members[name] = new_model()
+            if f"{name}.held_out" in self._recalled:
+                restore(member, within(self._recalled, f"{name}.model."), points, y)
+                self._members_held_out[name] = Posterior(*self._recalled[f"{name}.held_out"])
+                continue
+            with reported_to(None):
+                member.fit(points, y)
+                held_out = member.held_out() or held_out_posterior(new_model, points, y, folds)
+            self._members_held_out[name] = held_out
         self._weigh(y, folds)
 
-    def _fit_members(self, points: Points, y: Floats, folds: list[Ints]) -> Floats:
-        """Returns their held-out predictions: members by mean and spread by rows."""
-        recipes, self.members, held_out = self._recipes(points.schema), {}, []
-        for name, new_model in track(recipes.items(), len(recipes), "Fitting the models"):
-            with reported_to(None):
-                member = self.members[name] = new_model()
-                member.fit(points, y)
-                own = member.held_out() if isinstance(member, HoldsOut) else None
-                held_out.append(own or held_out_posterior(new_model, points, y, folds))
-        return np.array(held_out)
-
     def _weigh(self, y: Floats, folds: list[Ints]) -> None:
-        votes, names = self._held_out_votes, list(self.members)
-        frozen = np.array([self._frozen.get(name, np.full(len(y), np.nan)) for name in names])
-        errors = np.abs(
-            [votes[:, 0] - y, np.where(np.isnan(frozen).any(axis=0), np.nan, frozen) - y]
-        )
+        """Set the weights by the members' errors, on held-out rows and on frozen predictions."""
+        names = list(self.members)
+        held_out = np.array([self._members_held_out[name] for name in names])
+        nothing = np.full(len(y), np.nan)
+        frozen = np.array([self._member_predictions.get(name, nothing) for name in names])
+        frozen[:, np.isnan(frozen).any(axis=0)] = np.nan  # members are compared on the same rows
+        errors = np.abs([held_out[:, 0] - y, frozen - y])
         self.errors = dict(zip(names, errors[0].mean(axis=1).tolist(), strict=True))
         self.weights = dict(zip(names, _weights(errors).tolist(), strict=True))
         # A row's held-out prediction must not use weights that its own error helped to set.
-        weights = np.empty(votes[:, 0].shape)
+        weights_by_row = np.empty((len(names), len(y)))
         for fold in folds:
-            weights[:, fold] = _weights(np.delete(errors, fold, axis=2))[:, None]
-        self._held_out = _mixture(votes, weights)
+            weights_by_row[:, fold] = _weights(np.delete(errors, fold, axis=2))[:, None]
+        self._held_out = _mixture(held_out, weights_by_row)
 
     def held_out(self) -> Posterior:
         return self._held_out
 
-    def _votes(self, points: Points, names: list[str]) -> Floats:
-        """Members that know no chemistry are shown only the components that they were fitted on."""
-        known = replace(
-            points, schema=self._schema, amounts=points.amounts[:, : len(self._schema.components)]
-        )
+    def _posteriors(self, points: Points, names: list[str]) -> Floats:
+        """Return these members' means and spreads, shape (members, 2, rows).
+
+        Members that know no chemistry are shown only the components that they were fitted on.
+        """
+        fitted_amounts = points.amounts[:, : len(self._schema.components)]
+        as_fitted = replace(points, schema=self._schema, amounts=fitted_amounts)
         members = [self.members[name] for name in names]
-        return np.array([x.predict(points if x.knows_chemistry else known) for x in members])
+        return np.array(
+            [member.predict(points if member.knows_chemistry else as_fitted) for member in members]
+        )
 
     def member_means(self, points: Points) -> dict[str, Floats]:
-        return dict(zip(self.members, self._votes(points, list(self.members))[:, 0], strict=True))
+        names = list(self.members)
+        return dict(zip(names, self._posteriors(points, names)[:, 0], strict=True))
 
     def predict(self, points: Points) -> Posterior:
-        is_new = points.amounts[:, len(self._schema.components) :].any(axis=1)
-        names = [name for name, weight in self.weights.items() if weight or is_new.any()]
+        """A row with a new component is left to the members that know chemistry, equally."""
+        has_new_component = points.amounts[:, len(self._schema.components) :].any(axis=1)
+        names = [name for name, weight in self.weights.items() if weight or has_new_component.any()]
         weights = [
-            np.where(is_new, self.members[x].knows_chemistry, self.weights[x]) for x in names
+            np.where(has_new_component, self.members[name].knows_chemistry, self.weights[name])
+            for name in names
         ]
-        return _mixture(self._votes(points, names), np.array(weights))
+        return _mixture(self._posteriors(points, names), np.array(weights))
 
-    def _leading(self, kind: type[Model]) -> Any:
-        names = [name for name, member in self.members.items() if isinstance(member, kind)]
-        return self.members[max(names, key=self.weights.__getitem__)]
+    def _weightiest(self, *names: Member) -> Model:
+        present = [name for name in names if name in self.members]
+        return self.members[max(present, key=self.weights.__getitem__)]
 
     def embed(self, points: Points) -> Floats:
-        return self._leading(AFEModel if "AFE" in self.members else TreesModel).embed(points)
+        if Member.AFE in self.members:
+            return self.members[Member.AFE].embed(points)
+        return self._weightiest(Member.TREES, Member.ELEMENT_TREES).embed(points)
 
-    def covariance(self, points: Points) -> Covariance:
-        return self._leading(GPModel).covariance(points)
+    def covariance(self, points: Points) -> Covariance | None:
+        return self._weightiest(Member.GP, Member.ELEMENT_GP).covariance(points)
 
-    def importances(self) -> dict[str, float]:
-        return self._leading(TreesModel).importances()
+    def importances(self) -> dict[str, float] | None:
+        return self._weightiest(Member.TREES, Member.ELEMENT_TREES).importances()
 
-    def reliance(self) -> str:
+    def member_weights(self) -> dict[str, float]:
         ranked = sorted(self.weights.items(), key=lambda item: -item[1])
-        return ", ".join(f"{name} {weight:.0%}" for name, weight in ranked if weight)
+        return {name: weight for name, weight in ranked if weight}
 
     def describe(self) -> str:
-        formula = f"\nAFE: {self.members['AFE'].describe()}" if "AFE" in self.members else ""
-        return f"A blend that relies on {self.reliance()}.{formula}"
+        lines = [f"A blend that relies on {as_percentages(self.member_weights())}."]
+        if Member.AFE in self.members:
+            lines.append(f"AFE: {self.members[Member.AFE].describe()}")
+        return "\n".join(lines)
 
 
 def _weights(errors: Floats) -> Floats:
-    """From held-out and frozen errors, by members by rows. Few results give near-equal weights."""
+    """Weigh members by errors of shape (kinds, members, rows). Few rows give near-equal weights."""
     mean = np.nanmean(errors, axis=(0, 2)) + 1e-12
     weights = (mean.min() / mean) ** min(errors.shape[2] / RESULTS_A_POWER, HIGHEST_POWER)
     weights[weights < LEAST_WEIGHT * weights.sum()] = 0
     return weights / weights.sum()
 
 
-def _mixture(votes: Floats, weights: Floats) -> Posterior:
-    means, spreads = votes[:, 0], votes[:, 1]
+def _mixture(posteriors: Floats, weights: Floats) -> Posterior:
+    """Mix posteriors of shape (members, 2, rows) by weights of shape (members, rows)."""
+    means = posteriors[:, 0]
     mean = np.average(means, axis=0, weights=weights)
-    return Posterior(
-        mean, np.sqrt(np.average(spreads**2 + (means - mean) ** 2, axis=0, weights=weights))
-    )
+    variances = posteriors[:, 1] ** 2 + (means - mean) ** 2
+    return Posterior(mean, np.sqrt(np.average(variances, axis=0, weights=weights)))

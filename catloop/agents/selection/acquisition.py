@@ -1,4 +1,4 @@
-"""Rules that weigh a candidate's prediction against its uncertainty."""
+"""Rules that weigh a candidate's prediction against its uncertainty, by an acquisition function."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -6,157 +6,188 @@ from typing import ClassVar
 
 import numpy as np
 
-from catloop.agents.model import Bounds, HasDomain, Posterior
-from catloop.agents.selection.conditioning import Conditioned
+from catloop.agents.model import Bounds, Posterior
+from catloop.agents.selection.distances import shares_of_range
+from catloop.agents.selection.fantasies import FantasyPosterior
 from catloop.agents.selection.fronts import on_front
-from catloop.agents.selection.rule import Belief, Pick, Rule
+from catloop.agents.selection.rule import ModelledObjective, Pick, Rule
 from catloop.arrays import Bools, Floats
 from catloop.points import Points
 
-OUTSIDE_DOMAIN = 1e6  # puts a candidate behind all that are inside
+OUTSIDE_DOMAIN = 1e6  # a penalty that puts a candidate behind all that are inside
+STILL_UNCERTAIN = 0.1  # of a front member's variance, once earlier picks are taken as measured
 
 
 class Acquisition(Rule):
-    """Objectives add up, and a limit adds the log of the chance that it is met.
+    """Scores all objectives together. Subclasses define `acquisition_values`.
 
-    Picks are made one by one, each conditioned on the earlier ones and on what is pending.
+    A limit adds the log of the chance that it is met. Picks are made one by one, and each is
+    conditioned on fantasised results for the earlier ones and for what is pending.
     """
 
-    reason: ClassVar[str]
-    spreads: ClassVar[bool] = True
-    wants_front: ClassVar[bool] = False
+    reason: str = ""
     least_gap: ClassVar[float] = 0.0  # between picks, in some input, as a share of its range
 
     @abstractmethod
-    def worth(self, belief: Belief, posterior: Posterior) -> Floats: ...
+    def acquisition_values(self, posteriors: Sequence[Posterior]) -> Floats:
+        """Return terms of shape (terms, rows), from the posteriors of `context.objectives`."""
 
-    def ceiling(self, belief: Belief, bounds: Bounds) -> Floats:
-        """No posterior within the bounds is worth more. Right if worth rises with spread."""
-        return self.worth(belief, Posterior(belief.goal.kindest_mean(bounds), bounds.high.spread))
+    def penalty(self, points: Points) -> Floats:
+        """Return what is taken off each score for other reasons than the prediction; 0 or more."""
+        excess = np.zeros(len(points))
+        for model in self.context.models:
+            distance = model.excess_distance(points)
+            if distance is not None:
+                excess += distance
+        return np.where(excess > 0, OUTSIDE_DOMAIN * (1 + excess), 0)
+
+    def fantasise(self, posterior: FantasyPosterior, row: int) -> None:
+        """Suppose a result for a pick, so that later picks differ from it."""
+        posterior.observe_pessimistically(row)
+
+    def terms(self, points: Points) -> Floats:
+        terms = self._terms_of(self._posteriors(points))
+        return terms - self.penalty(points) / len(terms)
 
     def _posteriors(self, points: Points) -> list[Posterior]:
-        return [Posterior(*belief.learner.predict(points)[:2]) for belief in self.situation.beliefs]
+        predictions = (each.surrogate.predict(points) for each in self.context.objectives)
+        return [Posterior(prediction.mean, prediction.std) for prediction in predictions]
 
-    def _parts(self, posteriors: Sequence[Posterior]) -> Floats:
-        pairs = list(zip(self.situation.beliefs, posteriors, strict=True))
-        worths = [self.worth(*pair) for pair in pairs if pair[0].goal.aim is not None]
-        return _with_limits(
-            worths, [x.goal.log_chance_within_limits(p) for x, p in pairs if x.goal.is_limited]
+    def _terms_of(self, posteriors: Sequence[Posterior]) -> Floats:
+        values = self.acquisition_values(posteriors)
+        log_feasibility = sum(
+            objective.goal.log_probability_within_limits(posterior)
+            for objective, posterior in zip(self.context.objectives, posteriors, strict=True)
+            if objective.goal.is_limited
         )
-
-    def ceilings(self, raw: Sequence[Bounds]) -> Floats:
-        """Like `parts`, from bounds on the models' own posteriors."""
-        pairs = [
-            (x, x.learner.calibrated(each))
-            for x, each in zip(self.situation.beliefs, raw, strict=True)
-        ]
-        worths = [self.ceiling(*pair) for pair in pairs if pair[0].goal.aim is not None]
-        return _with_limits(
-            worths, [x.goal.ceiling_within_limits(b) for x, b in pairs if x.goal.is_limited]
-        )
-
-    def handicap(self, points: Points) -> Floats:
-        """What is taken off a score for other reasons than the prediction. Never negative."""
-        models = [belief.learner.model for belief in self.situation.beliefs]
-        excess = sum(
-            (x.excess_distance(points) for x in models if isinstance(x, HasDomain)),
-            np.zeros(len(points)),
-        )
-        return OUTSIDE_DOMAIN * (excess + (excess > 0))
-
-    def parts(self, points: Points) -> Floats:
-        """One row for each objective with a goal. They sum to the score."""
-        parts = self._parts(self._posteriors(points))
-        return parts - self.handicap(points) / len(parts)
-
-    def score(self, points: Points) -> Floats:
-        return self.parts(points).sum(axis=0)
+        return values + log_feasibility / len(values)
 
     def choose(self, points: Points, count: int) -> list[Pick]:
-        everything = Points.joined([points, self.situation.pending])
-        posteriors, handicap = self._posteriors(everything), self.handicap(everything)
-        states = [
-            Conditioned(belief, posterior, everything, self.situation)
-            for belief, posterior in zip(self.situation.beliefs, posteriors, strict=True)
+        everything = Points.joined([points, self.context.pending])
+        posteriors = self._posteriors(everything)
+        penalty = self.penalty(everything)
+        fantasies = [
+            FantasyPosterior(objective, posterior, everything, self.context)
+            for objective, posterior in zip(self.context.objectives, posteriors, strict=True)
         ]
         available = np.arange(len(everything)) < len(points)
-        front = available & False
-        if self.wants_front:
-            front[: len(points)] = on_front((self._parts(posteriors) - handicap)[:, : len(points)])
-
-        places, apart = _as_shares(everything, self.situation.overview), available.copy()
+        is_on_front = np.zeros(len(everything), dtype=bool)
+        if self.keeps_front:
+            is_on_front[available] = on_front((self._terms_of(posteriors) - penalty)[:, available])
+        places = shares_of_range(everything, self.context.overview)
+        is_apart = available.copy()
 
         def take(row: int) -> None:
             available[row] = False
-            apart[np.abs(places - places[row]).max(axis=1) <= self.least_gap * (1 - 1e-6)] = False
-            for state in states if self.spreads else ():
-                self.believe(state, row)
+            gaps = np.abs(places - places[row]).max(axis=1)
+            is_apart[gaps <= self.least_gap * (1 - 1e-6)] = False
+            for fantasy in fantasies:
+                self.fantasise(fantasy, row)
 
         for row in range(len(points), len(everything)):
             take(row)
         picks = []
         for _ in range(count):
-            scores = self._parts([state.posterior for state in states]).sum(axis=0) - handicap
-            preferred: Bools = available & front & np.any([x.doubt > 0.1 for x in states], axis=0)
-            among = next(each for each in (preferred, available & apart, available) if each.any())
-            row = int(np.argmax(np.where(among, scores, -np.inf)))
-            reason = "on the Pareto front of the chances" if front[row] else self.reason
-            outside = ", outside the model's domain" if handicap[row] >= OUTSIDE_DOMAIN else ""
-            picks.append(Pick(row, reason + outside))
+            scores = self._terms_of([each.posterior for each in fantasies]).sum(axis=0) - penalty
+            is_uncertain = np.any([x.variance_left > STILL_UNCERTAIN for x in fantasies], axis=0)
+            preferred = _first_with_any(
+                available & is_on_front & is_uncertain, available & is_apart, available
+            )
+            row = int(np.argmax(np.where(preferred, scores, -np.inf)))
+            reason = "on the Pareto front of the chances" if is_on_front[row] else self.reason
+            if penalty[row] >= OUTSIDE_DOMAIN:
+                reason += ", outside the model's domain"
+            picks.append(Pick(row, reason))
             take(row)
         return picks
 
-    def believe(self, state: Conditioned, row: int) -> None:
-        state.disappoint(row)
+
+def _first_with_any(*choices: Bools) -> Bools:
+    return next(choice for choice in choices if choice.any())
 
 
-def _as_shares(points: Points, overview: Points) -> Floats:
-    span = np.ptp(overview.encoded_conditions()[1], axis=0)
-    conditions = points.encoded_conditions()[1] / np.where(span > 0, span, 1)
-    total = overview.amounts.sum(axis=1).max() or 1
-    return np.nan_to_num(np.hstack([points.amounts / total, conditions]))
+class SummedAcquisition(Acquisition):
+    """Scores each objective that has a goal by itself, as one term. That allows an exact scan."""
+
+    has_upper_bounds = True
+
+    @abstractmethod
+    def value(self, objective: ModelledObjective, posterior: Posterior) -> Floats:
+        """Return one objective's acquisition value for each row."""
+
+    def upper_bound(self, objective: ModelledObjective, bounds: Bounds) -> Floats:
+        """Bound `value` from above. This default is right if the value rises with the spread."""
+        optimistic = Posterior(objective.goal.optimistic_mean(bounds), bounds.high.spread)
+        return self.value(objective, optimistic)
+
+    def acquisition_values(self, posteriors: Sequence[Posterior]) -> Floats:
+        pairs = zip(self.context.objectives, posteriors, strict=True)
+        return np.array(
+            [self.value(each, found) for each, found in pairs if each.goal.is_optimised]
+        )
+
+    def upper_bounds(self, raw: Sequence[Bounds]) -> Floats:
+        values = []
+        log_feasibility: Floats | float = 0.0
+        for objective, own in zip(self.context.objectives, raw, strict=True):
+            bounds = objective.surrogate.calibrated(own)
+            if objective.goal.is_optimised:
+                values.append(self.upper_bound(objective, bounds))
+            if objective.goal.is_limited:
+                log_feasibility += objective.goal.upper_log_probability_within_limits(bounds)
+        return np.array(values) + log_feasibility / len(values)
 
 
-def _with_limits(worths: list[Floats], log_chances: list[Floats]) -> Floats:
-    return np.array(worths) + sum(log_chances) / len(worths)
+class ExpectedImprovement(SummedAcquisition):
+    """The log of the expected improvement on the best."""
 
-
-class ExpectedImprovement(Acquisition):
     reason = "highest expected improvement"
 
-    def worth(self, belief: Belief, posterior: Posterior) -> Floats:
-        return belief.goal.log_expected_improvement(posterior, belief.best_merit)
+    def value(self, objective: ModelledObjective, posterior: Posterior) -> Floats:
+        return objective.goal.log_expected_improvement(posterior, objective.incumbent)
 
-    def ceiling(self, belief: Belief, bounds: Bounds) -> Floats:
-        return belief.goal.ceiling_of_improvement(bounds, belief.best_merit)
+    def upper_bound(self, objective: ModelledObjective, bounds: Bounds) -> Floats:
+        return objective.goal.upper_log_expected_improvement(bounds, objective.incumbent)
 
 
-class ProbabilityOfImprovement(Acquisition):
+class ProbabilityOfImprovement(SummedAcquisition):
+    """The log of the chance of passing a bar, which is the best so far."""
+
     reason = "most likely to improve on the best"
 
-    def worth(self, belief: Belief, posterior: Posterior) -> Floats:
-        return belief.goal.log_chance_of_improving(posterior, belief.best_merit)
+    def bar(self, objective: ModelledObjective) -> float:
+        """Return the merit that a result must pass."""
+        return objective.incumbent
 
-    def ceiling(self, belief: Belief, bounds: Bounds) -> Floats:
-        return belief.goal.ceiling_of_improving(bounds, belief.best_merit)
+    def value(self, objective: ModelledObjective, posterior: Posterior) -> Floats:
+        return objective.goal.log_probability_of_improvement(posterior, self.bar(objective))
+
+    def upper_bound(self, objective: ModelledObjective, bounds: Bounds) -> Floats:
+        return objective.goal.upper_log_probability_of_improvement(bounds, self.bar(objective))
 
 
 class ParetoFront(ProbabilityOfImprovement):
-    """Picks from the front for as long as it holds something unlike the earlier picks."""
+    """Picks from the front of the chances, while it holds something unlike the earlier picks."""
 
-    wants_front = True
+    keeps_front = True
 
 
-class UpperConfidenceBound(Acquisition):
+class UpperConfidenceBound(SummedAcquisition):
+    """The prediction, made better by two standard deviations."""
+
     reason = "best optimistic prediction"
 
-    def worth(self, belief: Belief, posterior: Posterior) -> Floats:
-        return (belief.goal.merit(posterior.mean) + 2 * posterior.spread) / belief.scale
+    def value(self, objective: ModelledObjective, posterior: Posterior) -> Floats:
+        return (objective.goal.merit(posterior.mean) + 2 * posterior.spread) / objective.scale
 
 
-class Greedy(Acquisition):
+class Greedy(SummedAcquisition):
+    """The prediction alone."""
+
     reason = "best prediction"
-    spreads = False
 
-    def worth(self, belief: Belief, posterior: Posterior) -> Floats:
-        return belief.goal.merit(posterior.mean) / belief.scale
+    def value(self, objective: ModelledObjective, posterior: Posterior) -> Floats:
+        return objective.goal.merit(posterior.mean) / objective.scale
+
+    def fantasise(self, posterior: FantasyPosterior, row: int) -> None:
+        """Its picks do not depend on one another."""

@@ -1,62 +1,61 @@
 """The default rule: the chance of being among the best, with a higher bar while budget remains."""
 
-from functools import cached_property
-
 import numpy as np
 
-from catloop.agents.model import Bounds, Posterior
 from catloop.agents.models.trees import TreesModel
-from catloop.agents.selection.acquisition import Acquisition
-from catloop.agents.selection.conditioning import Conditioned
-from catloop.agents.selection.rule import Belief
+from catloop.agents.selection.acquisition import ProbabilityOfImprovement
+from catloop.agents.selection.fantasies import FantasyPosterior
+from catloop.agents.selection.rule import Context, ModelledObjective
 from catloop.arrays import Floats
 from catloop.points import Points
 
 # The bar is this quantile of the results so far: with no budget ahead, and with all of it.
 LOWEST_BAR, HIGHEST_BAR = 0.82, 0.94
-NOISE = 0.1  # of a pick's supposed result, as a share of its variance
+FANTASY_NOISE = 0.1  # of a pick's supposed result, as a share of its variance
 FAILURE_WEIGHT = 2  # a failure costs an experiment and teaches nothing of the objectives
 FEWEST_FAILURES = 2
 
 
-class Balanced(Acquisition):
+class Balanced(ProbabilityOfImprovement):
+    """Picks safe candidates while many are predicted to pass the bar, and uncertain ones after."""
+
     least_gap = 0.05
 
-    @property
-    def reason(self) -> str:  # type: ignore[override]
-        if not self.situation.beliefs[0].learner.beats_the_median:
-            return "explores, since the model does not yet beat the median"
-        return "most likely to be among the best"
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._bars = {id(each): _bar(each, context.budget_ahead) for each in context.objectives}
+        self._failure_model = _fit_failure_model(context)
+        if context.objectives[0].surrogate.beats_the_median:
+            self.reason = "most likely to be among the best"
+        else:
+            self.reason = "explores, since the model does not yet beat the median"
 
-    @cached_property
-    def _bars(self) -> dict[int, float]:
-        """A bar that few candidates are predicted to pass favours the uncertain ones."""
-        bars, ahead = {}, self.situation.budget_ahead
-        for belief in self.situation.beliefs:
-            bar = np.quantile(belief.merits, LOWEST_BAR + (HIGHEST_BAR - LOWEST_BAR) * ahead)
-            bars[id(belief)] = float(bar) if belief.learner.beats_the_median else belief.best_merit
-        return bars
+    def bar(self, objective: ModelledObjective) -> float:
+        return self._bars[id(objective)]
 
-    def worth(self, belief: Belief, posterior: Posterior) -> Floats:
-        return belief.goal.log_chance_of_improving(posterior, self._bars[id(belief)])
+    def fantasise(self, posterior: FantasyPosterior, row: int) -> None:
+        posterior.observe(row, FANTASY_NOISE)
 
-    def ceiling(self, belief: Belief, bounds: Bounds) -> Floats:
-        return belief.goal.ceiling_of_improving(bounds, self._bars[id(belief)])
+    def penalty(self, points: Points) -> Floats:
+        if not self._failure_model:
+            return super().penalty(points)
+        chance_of_failure = self._failure_model.predict(points).mean
+        return super().penalty(points) - FAILURE_WEIGHT * np.log1p(-0.99 * chance_of_failure)
 
-    def believe(self, state: Conditioned, row: int) -> None:
-        state.measure(row, NOISE)
 
-    @cached_property
-    def _failures(self) -> TreesModel | None:
-        tested, failed = self.situation.tested, self.situation.failed
-        if failed is None or len(failed) < FEWEST_FAILURES:
-            return None
-        model = TreesModel(TreesModel.Options(50))
-        model.fit(
-            Points.joined([tested, failed]), np.repeat([0.0, 1.0], [len(tested), len(failed)])
-        )
-        return model
+def _bar(objective: ModelledObjective, budget_ahead: float) -> float:
+    """A bar that few candidates are predicted to pass favours the uncertain ones."""
+    if not objective.surrogate.beats_the_median:
+        return objective.incumbent
+    quantile = LOWEST_BAR + (HIGHEST_BAR - LOWEST_BAR) * budget_ahead
+    return float(np.quantile(objective.merits, quantile))
 
-    def handicap(self, points: Points) -> Floats:
-        chance = self._failures.predict(points).mean if self._failures else 0
-        return super().handicap(points) - FAILURE_WEIGHT * np.log1p(-0.99 * chance)
+
+def _fit_failure_model(context: Context) -> TreesModel | None:
+    """Learn where samples fail, as 1 against 0 for those that gave a result."""
+    tested, failed = context.tested, context.failed
+    if failed is None or len(failed) < FEWEST_FAILURES:
+        return None
+    model = TreesModel(TreesModel.Options(trees=50))
+    model.fit(Points.joined([tested, failed]), np.repeat([0.0, 1.0], [len(tested), len(failed)]))
+    return model

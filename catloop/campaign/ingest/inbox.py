@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from catloop.campaign.decisions.approval import Who
+from catloop.campaign.decisions.common import Who
 from catloop.campaign.ingest.recording import ingest
 from catloop.campaign.setup import INBOX, Setup
 from catloop.errors import DataError

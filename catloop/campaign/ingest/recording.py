@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from catloop.campaign.decisions.approval import Who
+from catloop.campaign.decisions.common import Who
 from catloop.campaign.history import History
 from catloop.campaign.ingest.matching import SAY_WHICH, Changed, Matcher
 from catloop.campaign.setup import Setup
@@ -280,7 +280,7 @@ class Plan:
             and not x.conditions
             and sample in snapshot.samples
         )
-        notes += filter(None, surprises)
+        notes += [str(x) for x in surprises if x]
         corrected = len(self.corrections)
         return IngestReport(
             len(self.earlier), len(self.columns) - corrected, corrected, self.known, notes

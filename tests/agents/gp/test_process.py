@@ -8,7 +8,7 @@ from botorch.models.utils.gpytorch_modules import get_covar_module_with_dim_scal
 from gpytorch.mlls import ExactMarginalLogLikelihood
 from scipy.optimize import check_grad
 
-from catloop.agents.goals import Goal
+from catloop.agents.goals import goal_for
 from catloop.agents.gp.process import GaussianProcess, loss_and_gradient
 from catloop.agents.model import Posterior
 
@@ -52,11 +52,11 @@ def test_posterior_and_acquisitions_equal_botorchs(kernel):
     x, y, new = problem()
     ours = GaussianProcess.fit(x, y, np.ones(4), kernel, "cpu")
     (mean, variance), peer, new = ours.posterior(new), ours.to_botorch(), torch.tensor(new)
-    posterior, goal = Posterior(mean, np.sqrt(variance)), Goal("max")
+    posterior, goal = Posterior(mean, np.sqrt(variance)), goal_for("max")
     with torch.no_grad():
         assert peer.posterior(new).mean[:, 0].numpy() == pytest.approx(mean, abs=1e-7)
         for theirs, score in (
-            (LogProbabilityOfImprovement, goal.log_chance_of_improving),
+            (LogProbabilityOfImprovement, goal.log_probability_of_improvement),
             (LogExpectedImprovement, goal.log_expected_improvement),
         ):
             assert theirs(peer, 1.5)(new[:, None]).numpy() == pytest.approx(

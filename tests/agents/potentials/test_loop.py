@@ -3,9 +3,8 @@ import json
 import numpy as np
 
 from catloop import Campaign, templates
-from catloop.campaign.training import Training, new_model
 from tests.structures import finish, states
-from tests.support import edit, open_campaign, program, rows
+from tests.support import edit, fitted, open_campaign, program, rows
 
 
 def small_plasma(folder, **sections):
@@ -39,9 +38,7 @@ def test_the_plasma_template_fine_tunes_relaxes_and_reports_every_candidate(tmp_
     assert len(table) == 16 and table["lowest"].sum() == 8
     assert len(predicted) == 2 and (predicted["low"] < predicted["high"]).all()
     assert campaign.adsorption().equals(table)  # from the stored fit
-    [description] = [
-        x.model.describe() for x in Training(campaign.history()).models().learners.values()
-    ]
+    [description] = [x.model.describe() for x in fitted(campaign).surrogates.values()]
     assert f"fine-tuned on {len(campaign.frames()):,} frames" in description
 
 
@@ -68,9 +65,10 @@ def test_a_cycle_of_real_cp2k_with_the_proton_trains_the_potential(tmp_path):
     )
     finish(campaign)
     assert states(campaign) == ["done"] * 3, json.dumps(campaign.jobs())
-    training, frames = Training(campaign.history()), campaign.frames()
-    model = new_model(campaign.setup.agent.recipes["binding"], training.frames)
-    model.fit(training.points, campaign.history().values["binding"])
+    seen, frames = fitted(campaign).observations, campaign.frames()
+    model = campaign.setup.agent.models["binding"]()
+    model.study(seen.frames)
+    model.fit(seen.points, seen.values["binding"])
     assert (
         sum(x.structure.proton is not None for x in frames) == 2
         and model.potential.card.knows_charge

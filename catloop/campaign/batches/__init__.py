@@ -1,0 +1,1 @@
+"""Turn the agent's picks into a batch: add repeats and references, and record it."""
