@@ -157,12 +157,12 @@ def check_instrument(
     calculations.advance(history, poll=False)
     _require(campaign.jobs() == jobs_before, "advancing again submits nothing twice")
 
-    for sample, order in zip(history.pending, shipment.orders, strict=True):
-        if outcome := calculations.outcome_of(setup, sample, order):
+    for order in shipment.orders:
+        if outcome := calculations.outcome_of(setup, order):
             has_values = bool(outcome.values)
             _require(has_values != bool(outcome.failure), "an outcome has values or a failure")
             _require("y" in outcome.values or outcome.failure, "values are named after objectives")
-            again = calculations.outcome_of(setup, sample, order)
+            again = calculations.outcome_of(setup, order)
             _require(again == outcome, "collecting again gives the same outcome")
 
     for _ in range(2):  # a recall that was cut short is repeated

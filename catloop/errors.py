@@ -39,10 +39,13 @@ class DataError(CatloopError, ValueError):
     """A file or table is wrong. Nothing from it was recorded.
 
     `source` names the file, and `problems` lists all that is wrong. Plain text is taken as a
-    problem with the file as a whole.
+    problem with the file as a whole. `plan` is the reading plan, if it came as far as one.
     """
 
-    def __init__(self, source: str, problems: str | Sequence[Problem | str]) -> None:
+    def __init__(
+        self, source: str, problems: str | Sequence[Problem | str], plan: Sequence[str] = ()
+    ) -> None:
+        self.plan = plan
         self.source = source
         listed = [problems] if isinstance(problems, str | Problem) else problems
         self.problems = [Problem(each) if isinstance(each, str) else each for each in listed]

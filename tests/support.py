@@ -79,7 +79,7 @@ def rows(campaign, status):
 
 def start_batch(campaign):
     campaign.step()
-    campaign.approve(by="tester")
+    campaign.approve(by="tester", seen=campaign.batch()["seen"])
     campaign.step()
     return rows(campaign, "running")
 

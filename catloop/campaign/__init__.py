@@ -6,7 +6,7 @@ docs/architecture.md follows one result through the modules of this package.
 from catloop.agents.evaluation.compare import ComparisonResult
 from catloop.campaign.campaign import Campaign
 from catloop.campaign.evaluation import BacktestView, ValidationView
-from catloop.campaign.ingest.recording import IngestReport
+from catloop.campaign.ingest.report import IngestReport
 from catloop.campaign.step import Stage, StepReport
 from catloop.campaign.views.log import LogEntry
 from catloop.campaign.views.notices import Notice

@@ -15,7 +15,6 @@ from catloop.instruments.in_step import InStepJobs
 from catloop.instruments.instrument import Order, Outcome
 from catloop.instruments.jobs.results import JobResult
 from catloop.store.job_book import Attempt, Job, JobBook
-from catloop.store.snapshot import Sample
 from catloop.store.states import Status
 
 
@@ -66,7 +65,7 @@ def poll_only(history: History) -> Progress:
     return queue.poll(history.orders(history.running), JobBook(history.setup.store))
 
 
-def outcome_of(setup: Setup, sample: Sample, order: Order) -> Outcome | None:
+def outcome_of(setup: Setup, order: Order) -> Outcome | None:
     """Ask the instrument for a running sample's outcome. None means that it is still to come.
 
     Queued jobs count as of the last `advance` or `poll_only` with this same `setup`.

@@ -11,6 +11,8 @@ from catloop.campaign import evaluation, predictions
 from catloop.campaign.decisions import amendment, approval, withdrawal
 from catloop.campaign.decisions.common import Who
 from catloop.campaign.ingest import recording
+from catloop.campaign.ingest.origins import Changed
+from catloop.campaign.ingest.report import IngestReport
 from catloop.campaign.read_only import ReadOnlyCampaign
 from catloop.campaign.step import Stage, StageRunner, Step, StepReport, run_directly
 from catloop.campaign.training import fit_agent, fit_or_refuse
@@ -18,7 +20,6 @@ from catloop.campaign.views.notices import Notice
 from catloop.errors import StateError, counted
 from catloop.parallel import connected_to
 from catloop.results.files import Source, candidates_in
-from catloop.spec import with_mapping
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -42,22 +43,23 @@ class Campaign(ReadOnlyCampaign):
         changed: Literal["correction", "replicate"] | None = None,
         mapping: Mapping[str, Any] | None = None,
         cycle: int | None = None,
+        skip_bad_rows: bool = False,
         dry_run: bool = False,
         by: str | None = None,
         reason: str = "",
-    ) -> recording.IngestReport:
+    ) -> IngestReport:
         """Record all of a file or DataFrame, or raise a DataError that lists every problem.
 
-        `changed` says what a known row with a new value is. `mapping` overrides keys of [results].
+        `changed` says what a known row with a new value is. `mapping` overrides keys of [results],
+        and is remembered for files of the same layout. `cycle` is the batch that positions refer
+        to. With `skip_bad_rows`, the other rows are recorded, and the report names those left.
         """
-        if changed not in (None, "correction", "replicate"):
+        if changed not in (None, *Changed):
             raise StateError('changed must be "correction" or "replicate".')
-        setup = self.setup
-        mapped = with_mapping(setup.spec, mapping) if mapping else setup.spec
-        source, who = Source.of(results), Who.of(by, reason)
-        return recording.ingest(
-            setup, source, who, spec=mapped, changed=changed, cycle=cycle, dry_run=dry_run
+        options = recording.IngestOptions(
+            Changed(changed) if changed else None, mapping or {}, cycle, skip_bad_rows, dry_run
         )
+        return recording.ingest(self.setup, Source.of(results), Who.of(by, reason), options)
 
     def step(
         self,

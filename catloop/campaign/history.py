@@ -38,6 +38,15 @@ class History:
         """Return what the sample really is, which may differ from what was planned."""
         return self.snapshot.candidate(sample.actual_id)
 
+    @cached_property
+    def former_inputs(self) -> dict[int, set[str]]:
+        """By sample, the IDs of the candidates that it was recorded as before a correction."""
+        found: dict[int, set[str]] = {}
+        for decision in self.snapshot.decisions:
+            if former := decision.detail.get("actual_before"):
+                found.setdefault(decision.detail["samples"][0], set()).add(former)
+        return found
+
     def show(self, candidate: Candidate) -> str:
         """Write a candidate for people, with its units."""
         return self.setup.space.schema.show(candidate)

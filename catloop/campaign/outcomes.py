@@ -28,7 +28,7 @@ def collect(history: History) -> list[str]:
         work = zip(running, history.orders(running), strict=True)
         measured = failed = 0
         for sample, order in track(work, len(running), f"Measuring batch {batch.cycle}"):
-            if outcome := calculations.outcome_of(setup, sample, order):
+            if outcome := calculations.outcome_of(setup, order):
                 outcome = _checked(outcome, setup.spec)
                 _record(setup, sample, outcome)
                 failed += bool(outcome.failure)
@@ -95,6 +95,8 @@ def require_comparable(history: History) -> None:
             "The [instrument] settings differ from those that computed the stored results, "
             "which cannot be mixed with new ones. Restore them, or start another campaign."
         )
+    if not hashes:
+        _require_instruments_unit(setup)
     if setup.spec.instrument.accept_ingested:
         return
     if not own_hash and computed_objectives(history) & setup.spec.objectives.keys():
@@ -107,6 +109,17 @@ def require_comparable(history: History) -> None:
             "The stored results were not computed, and this instrument's would be mixed with them. "
             f"Restore [instrument], or start another campaign. {ACCEPT_INGESTED}"
         )
+
+
+def _require_instruments_unit(setup: Setup) -> None:
+    """A unit such as eV/atom only says what the value is for."""
+    own = setup.instrument.result_unit
+    for name, objective in setup.spec.objectives.items():
+        declared = objective.unit.partition("/")[0].strip()
+        if own and declared and declared.split()[0] != own:
+            raise StateError(
+                f'The instrument gives {name} in {own}, not {objective.unit}. Set unit = "{own}".'
+            )
 
 
 def _has_results_of_another_instrument(history: History) -> bool:

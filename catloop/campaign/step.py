@@ -1,6 +1,7 @@
 """One step of the loop: collect, retrain, propose, dispatch. It may be killed at any point."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -16,6 +17,7 @@ from catloop.campaign.ingest.inbox import collect_inbox
 from catloop.campaign.setup import Setup
 from catloop.campaign.stale_sheets import set_aside_stale_sheets
 from catloop.campaign.training import Fitted, fit_agent
+from catloop.errors import StateError
 from catloop.instruments.capabilities import Progress
 from catloop.instruments.instrument import Shipment
 from catloop.parallel import connected_to
@@ -95,7 +97,10 @@ class Step:
     def collect_finished_jobs(self) -> None:
         """Record the outcomes of samples whose jobs have ended, and start nothing."""
         history = History.load(self._setup)
-        if calculations.has_queue(self._setup):
+        if not calculations.has_queue(self._setup):
+            return
+        with suppress(StateError):  # under changed settings, cancelling is the way out
+            outcomes.require_comparable(history)
             self._note(calculations.poll_only(history))
             self._report.add(outcomes.collect(history))
 

@@ -142,3 +142,11 @@ def conversion(unit: str, wanted: str) -> Conversion:
     except TypeError:  # how Pint refuses to turn a temperature into a difference of two
         raise UnitError(f"{unit} cannot be converted to {wanted}.") from None
     return Conversion(float(f"{one - zero:.12g}"), float(f"{zero:.12g}"))
+
+
+def is_same_unit(first: str, second: str) -> bool:
+    """Say whether two spellings are of one unit, so that values need no conversion."""
+    try:
+        return conversion(first, second) == Conversion()
+    except UnitError:
+        return False

@@ -4,14 +4,15 @@ import os
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
 from catloop import templates
-from catloop.cli.arguments import By, Cycle, Folder, Reason, opened
+from catloop.cli.arguments import Folder, opened
 from catloop.cli.console import say, show_step, show_table, show_what_is_next, showing_progress
-from catloop.errors import CatloopError, DataError, StateError, counted
+from catloop.cli.ingest import ingest
+from catloop.errors import StateError, counted
 from catloop.reports.tables import results_table, status_lines
 
 DEMO_TEMPLATE = "alloys"
@@ -40,55 +41,6 @@ def init(
     """Write a commented campaign.toml."""
     say(*(f"Wrote {path}" for path in templates.write(template, folder)))
     say(f"Edit it to suit, ingest any earlier results, then run: catloop step {folder}")
-
-
-def ingest(
-    folder: Folder,
-    file: Annotated[Path, Argument(help="CSV, TSV or Excel: a table, or a plate-shaped grid.")],
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="List every problem, and record nothing.")
-    ] = False,
-    changed: Annotated[
-        Literal["correction", "replicate"] | None,
-        Option(help="What a known row with a new value is."),
-    ] = None,
-    column: Annotated[
-        list[str] | None, Option(metavar="NAME=HEADING", help="Where the file has another heading.")
-    ] = None,
-    mapping: Annotated[
-        Path | None, Option(help="A TOML file with this file's own keys of the results table.")
-    ] = None,
-    cycle: Cycle = None,
-    by: By = None,
-    reason: Reason = "",
-) -> None:
-    """Record results: all of the file, or none of it."""
-    from catloop.spec import read_toml
-
-    campaign = opened(folder)
-    keys: dict[str, Any] = read_toml(mapping) if mapping else {}
-    keys = keys.get("results", keys)
-    if column:
-        if not all("=" in pair for pair in column):
-            raise CatloopError('--column takes NAME=HEADING, such as --column "C2y=Yield (%)".')
-        pairs = {
-            name.strip(): heading.strip() for name, heading in (x.split("=", 1) for x in column)
-        }
-        keys["columns"] = keys.get("columns", campaign.spec.results.columns) | pairs
-    try:
-        report = campaign.ingest(
-            file, changed=changed, mapping=keys, cycle=cycle, dry_run=dry_run, by=by, reason=reason
-        )
-    except DataError as error:
-        raise CatloopError(
-            f"nothing was recorded.\n{error.listing() if dry_run else error}"
-        ) from None
-    summary, *notes = report.lines()
-    say(
-        f"{file.name}: {summary}",
-        *notes,
-        *(["This was a dry run: nothing was recorded."] if dry_run else []),
-    )
 
 
 def step(

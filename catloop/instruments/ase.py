@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 class ASEInstrument(Instrument):
     """Computes a composition's adsorption or mixing energy, in eV, inside the step."""
 
+    result_unit = "eV"
+
     @dataclass(frozen=True)
     class Options:
         """The keys of [instrument] where the candidates are compositions."""

@@ -80,6 +80,7 @@ class Instrument(ABC):
     """
 
     needs_people = False  # True if results come as files, so that an unattended run must stop
+    result_unit = ""  # of the objectives' values, if the settings do not decide it
 
     @dataclass(frozen=True)
     class Options:

@@ -111,6 +111,11 @@ class ReadingPlan:
         """The blocks whose rows are read."""
         return [block for sheet in self.sheets for block in sheet.blocks if block.table]
 
+    @property
+    def is_export(self) -> bool:
+        """Whether the file came from `catloop export`, which gives one value for several."""
+        return any(x.having(Role.QUALIFIER) and x.having(Role.OWN) for x in self.read_blocks)
+
     def lines(self) -> list[str]:
         """Write the plan for people."""
         return [line for sheet in self.sheets for line in _sheet_lines(sheet)]

@@ -101,6 +101,10 @@ class Queries:
         """List every recorded file of results, the oldest first."""
         return objects_of(self.session, schema.Ingest, schema.Ingest.id)
 
+    def settings(self) -> list[schema.Settings]:
+        """List each version of campaign.toml on record, the oldest first."""
+        return objects_of(self.session, schema.Settings, schema.Settings.id)
+
     def job_outputs(self) -> dict[str, str]:
         """Return the hash of each attempt's stored output, by the name of the attempt's folder."""
         table = schema.Attempt

@@ -236,7 +236,7 @@ class Transaction(Queries):
 
     def decide(
         self,
-        kind: DecisionKind | str,
+        kind: DecisionKind,
         by: str,
         reason: str = "",
         cycle: int | None = None,

@@ -124,7 +124,9 @@ def test_the_loop_beats_random_picks(tmp_path):
 
 def test_results_from_outside_the_space_train_but_are_not_repeated(make):
     campaign = make(agent=AFE, batch={"size": 4, "retests": 2})
-    campaign.ingest(earlier().rename(columns={"Mn": "Cd"}).query("Cd > 0"))
+    campaign.ingest(
+        earlier().rename(columns={"Mn": "Cd"}).query("Cd > 0"), mapping={"allow": ["Cd"]}
+    )
     batch = start_batch(campaign)
     assert batch["y_pred"].notna().all() and not batch["Cd"].any() and len(batch) == 4
 

@@ -1,240 +1,186 @@
-"""Work out which sample each entry of a file is about."""
+"""Work out which sample each entry of a file is about. docs/results.md states these rules."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from catloop.campaign.history import History
-from catloop.campaign.stale_sheets import is_stale
-from catloop.errors import DataError, shortened
-from catloop.measurement import Measurement
+from catloop.campaign.ingest.comparison import compare, slot_of
+from catloop.campaign.ingest.corrections import SAY_WHICH, clearly_meant
+from catloop.campaign.ingest.identification import Identifier, merged, problem_with
+from catloop.campaign.ingest.origins import Changed, Origins
+from catloop.campaign.ingest.recognition import ByCandidate, Pair, Recogniser
+from catloop.errors import shortened
 from catloop.results.entries import Entry, Findings
-from catloop.spaces.candidate import Candidate
 from catloop.store.snapshot import Sample
-from catloop.store.states import BatchState, Status
-
-Changed = Literal["correction", "replicate"]
-SAY_WHICH = "Say which this is: --changed correction, or --changed replicate."
 
 
-def _merge(entries: list[Entry], problems: list[str]) -> Entry:
-    """Rows about one sample become one entry."""
-    first = entries[0]
-    for other in entries[1:]:
-        mine, theirs = first.amounts | first.conditions, other.amounts | other.conditions
-        if differing := [name for name in theirs if mine.get(name, theirs[name]) != theirs[name]]:
-            problems.append(
-                f'row {other.row}: "{differing[0]}" differs from row {first.row}, '
-                "which is the same sample."
-            )
-        first.amounts |= other.amounts
-        first.conditions |= other.conditions
-        first.measurements += other.measurements
-        first.failure, first.note = first.failure or other.failure, first.note or other.note
-    if first.measurements:  # it failed under some conditions and was measured under others
-        first.failure = ""
-    return first
+class Match(NamedTuple):
+    """An entry and its sample. With no sample, the entry is an earlier result of its own."""
 
-
-def _bucket(measurement: Measurement) -> tuple[object, ...]:
-    value = measurement.value and f"{float(f'{measurement.value:.6g}'):.3g}"
-    return measurement.property, measurement.qualifier, measurement.conditions, value
-
-
-def _slots(measurements: list[Measurement]) -> set[tuple[str, str]]:
-    return {(measurement.property, measurement.conditions) for measurement in measurements}
-
-
-def _agreement(entry: Entry, sample: Sample) -> int:
-    """How many of the entry's readings the sample has; 0 if any contradicts it."""
-    recorded: dict[tuple[str, str], list[Measurement]] = defaultdict(list)
-    for each in sample.history:
-        recorded[each.measurement.property, each.measurement.conditions].append(each.measurement)
-    shared = [x for _, x in entry.measurements if (x.property, x.conditions) in recorded]
-    agrees = all(any(map(x.same_as, recorded[x.property, x.conditions])) for x in shared)
-    return len(shared) if agrees else 0
+    entry: Entry
+    sample: Sample | None
 
 
 @dataclass
 class Matcher:
+    """Matches the entries of `findings`, and adds to its problems those that could go two ways.
+
+    `reread` holds the ingests of this same file that were made under another mapping.
+    """
+
     history: History
     findings: Findings
-    source: str
+    origins: Origins
     changed: Changed | None
     cycle: int | None
-    pairs: list[tuple[Entry, Sample | None]] = field(default_factory=list)  # None: a new sample
-    _empty_wells: list[str] = field(default_factory=list)
+    reread: set[int | None]
 
-    def match(self) -> list[tuple[Entry, Sample | None]]:
-        named: dict[int, list[Entry]] = defaultdict(list)
-        unnamed: dict[Candidate, list[Entry]] = defaultdict(list)
+    def match(self) -> list[Match]:
+        """Return the matches in the file's order."""
+        named = [entry for entry in self.findings.entries if entry.sample_id or entry.by_position]
+        identifier = Identifier(
+            self.history.snapshot, self.findings, self.origins.source.name, self.cycle
+        )
+        identified = identifier.identify(named)
+        claimed = {sample.id for _, sample in identified}
+        recogniser = Recogniser(self.history, self.origins, self._unnamed_by_candidate(), claimed)
+        recogniser.by_inputs_and_values()
+        recogniser.with_conditions_filled_in()
+        self._weigh_evidence(identified + recogniser.pairs, recogniser)
+        if self.changed != Changed.REPLICATE:
+            recogniser.with_other_inputs(self.reread)
+        elif not self.origins.repeats_a_file:
+            recogniser.release_values()
+
+        matches = [Match(entry, sample) for entry, sample in identified + recogniser.pairs]
+        answers_new_samples = recogniser.answers_new_samples
+        for candidate, entries in recogniser.unplaced.items():
+            running, left_out = recogniser.running(candidate), recogniser.left_out(candidate)
+            if running or left_out:
+                matches += self._place(entries, running, left_out, answers_new_samples)
+            else:
+                matches += [Match(entry, None) for entry in entries]
+        order = {id(entry): place for place, entry in enumerate(self.findings.entries)}
+        return sorted(matches, key=lambda match: order[id(match.entry)])
+
+    def _unnamed_by_candidate(self) -> ByCandidate:
+        """Rows of one candidate are replicates, unless they are one sample under several
+        conditions.
+        """
+        found: ByCandidate = defaultdict(list)
+        has_conditions = False
         for entry in self.findings.entries:
-            if not (entry.sample_id or entry.position):
-                unnamed[entry.candidate()].append(entry)
-            elif sample := self._by_id(entry) if entry.sample_id else self._by_position(entry):
-                named[sample.id].append(entry)
-        samples = self.history.snapshot.samples
-        self.pairs = [(_merge(x, self.findings.problems), samples[key]) for key, x in named.items()]
-        if unnamed:
-            self._match_unnamed(unnamed, set(named))
-        if self._empty_wells and not named:
-            self.findings.problems.append("none of its positions holds a sample of the batch.")
-        elif self._empty_wells:
-            self.findings.notes.append(
-                f"Positions with no sample, left out: {shortened(self._empty_wells)}."
-            )
-        return sorted(self.pairs, key=lambda pair: pair[0].row)
+            if not (entry.sample_id or entry.by_position):
+                found[entry.candidate()].append(entry)
+                has_conditions |= any(each.conditions for _, each in entry.measurements)
+        if not has_conditions:
+            return dict(found)
+        joined = {key: merged(rows, self.findings.problems) for key, rows in found.items()}
+        return {candidate: [entry] for candidate, entry in joined.items() if entry}
 
-    def _by_id(self, entry: Entry) -> Sample | None:
-        snapshot = self.history.snapshot
-        if not (sample := snapshot.find(entry.sample_id)):
-            self.findings.problems.append(
-                f'row {entry.row}: there is no sample "{entry.sample_id}" in this campaign. '
-                "For results from elsewhere, or from another copy of it, leave sample_id out."
-            )
-        return sample
-
-    @cached_property
-    def _plate(self) -> dict[str, Sample]:
-        """Every batch has the same positions, so the batch is never guessed."""
-        snapshot = self.history.snapshot
-        if is_stale(self.source, snapshot):
-            raise DataError(
-                self.source,
-                "is named after a batch that this record never dispatched, so its positions "
-                "hold other samples. Give each row's inputs in place of its position.",
-            )
-        out = [x.cycle for x in snapshot.batches.values() if x.dispatched_at]
-        in_name = re.search(
-            r"(?:batch|cycle)[-_ ]?(\d{1,6})\b", self.source.replace("_", " "), re.IGNORECASE
-        )
-        cycle = self.cycle or (int(in_name[1]) if in_name else out[0] if len(out) == 1 else None)
-        if cycle not in out:
-            raise DataError(
-                self.source,
-                "gives results by position, so it must say which dispatched batch it is: put "
-                '"batch-2" or the like in its name, or pass --cycle.',
-            )
-        recalled = snapshot.batches[cycle].state == BatchState.RECALLED
-        rows = [x for x in snapshot.by_cycle[cycle] if recalled or x.status != Status.REJECTED]
-        return {sample.position: sample for sample in rows}
-
-    def _by_position(self, entry: Entry) -> Sample | None:
-        if not (sample := self._plate.get(entry.position)):
-            self._empty_wells.append(entry.position)
-        return sample
-
-    def _match_unnamed(self, unnamed: dict[Candidate, list[Entry]], claimed: set[int]) -> None:
-        known: dict[str, list[Sample]] = defaultdict(list)
-        running: dict[str, list[Sample]] = defaultdict(list)
-        for sample in self.history.snapshot.samples.values():
-            waits = sample.status in (Status.APPROVED, Status.RUNNING)
-            if sample.id not in claimed and (
-                waits or sample.history or sample.status == Status.FAILED
-            ):
-                for key in {sample.planned_id, sample.actual_id}:
-                    (running if waits else known)[key].append(sample)
-        if any(x.conditions for entry in self.findings.entries for _, x in entry.measurements):
-            unnamed = {key: [_merge(x, self.findings.problems)] for key, x in unnamed.items()}
-        # A file that holds nothing but running candidates, some of them new, is the batch's
-        # results, even where a retest came out exactly as before.
-        is_batch = all(0 < len(x) <= len(running[c.id]) for c, x in unnamed.items()) and any(
-            not known[candidate.id] for candidate in unnamed
-        )
-        for candidate, entries in unnamed.items():
-            others = known[candidate.id]
-            if others and not is_batch:
-                entries, others = self._recognise(entries, others)
-            self._place(candidate, entries, running[candidate.id], others)
-
-    def _recognise(
-        self, entries: list[Entry], samples: list[Sample]
-    ) -> tuple[list[Entry], list[Sample]]:
-        """Pair entries with the samples that they were recorded as; return the rest of both."""
-        free = {sample.id: sample for sample in samples}
-        index: dict[object, dict[int, Sample]] = defaultdict(dict)
-        for sample in samples:
-            for key in self._keys(
-                [x.measurement for x in sample.history], sample.status == Status.FAILED
-            ):
-                index[key][sample.id] = sample
-        for wholly in (True, False):
-            left = []
-            for entry in entries:
-                needed = len(entry.measurements) if wholly else 1
-                found = next(
-                    (
-                        sample
-                        for key in self._keys(
-                            [x for _, x in entry.measurements], bool(entry.failure)
-                        )
-                        for sample in index[key].values()
-                        if entry.failure or _agreement(entry, sample) >= needed
-                    ),
-                    None,
-                )
-                if found:
-                    self.pairs.append((entry, free.pop(found.id)))
-                    for key in self._keys([x.measurement for x in found.history], True):
-                        index[key].pop(found.id, None)
-                else:
-                    left.append(entry)
-            entries = left
-        return entries, list(free.values())
-
-    @staticmethod
-    def _keys(measurements: list[Measurement], failed: bool) -> Iterator[object]:
-        yield from map(_bucket, measurements)
-        if failed:
-            yield "failed"
+    def _weigh_evidence(self, pairs: list[Pair], recogniser: Recogniser) -> None:
+        for entry, sample in pairs:
+            found = compare(entry.measurements, sample.history)
+            self.origins.weigh(found.repeated + found.withdrawn, found.contradicted)
+        for candidate in recogniser.unplaced:
+            for sample in recogniser.left_out(candidate):
+                self.origins.weigh([], [stored for stored in sample.history if stored.active])
 
     def _place(
         self,
-        candidate: Candidate,
         entries: list[Entry],
         running: list[Sample],
-        others: list[Sample],
-    ) -> None:
-        """Place entries that are not on record. `others` are those that the file leaves out."""
-        snapshot, problems = self.history.snapshot, self.findings.problems
-        others = [sample for sample in others if sample.status == Status.MEASURED]
-        if entries and len(running) > 1:
-            names = shortened([snapshot.name(sample) for sample in running])
-            problems.append(
-                f"row {entries[0].row}: {candidate} is running as {names}. Add a sample_id column."
-            )
-            return
-        if entries and running:
-            self.pairs += [(entries[0], running[0]), *((entry, None) for entry in entries[1:])]
-            return
-        for entry in entries:
-            only = others[0] if len(others) == len(entries) == 1 else None
-            is_late = (
-                only
-                and entry.measurements
-                and not _slots(only.measurements) & _slots([x for _, x in entry.measurements])
-            )
-            if only and (is_late or self.changed == "correction"):
-                self.pairs.append((entry, only))
-            elif not others or self.changed == "replicate":
-                self.pairs.append((entry, None))
-            else:
-                stored = shortened(
-                    [
-                        f"{snapshot.name(x)} ({shortened(list(map(str, x.measurements)), 3)})"
-                        for x in others[:4]
-                    ],
-                    3,
-                )
-                advice = (
-                    "Add a sample_id column to say which is corrected."
-                    if self.changed
-                    else SAY_WHICH
-                )
-                problems.append(
-                    f"row {entry.row}: {candidate} is already recorded with another "
-                    f"result: {stored}. {advice}"
-                )
+        left_out: list[Sample],
+        answers_new_samples: bool,
+    ) -> list[Match]:
+        """Place one candidate's rows whose values are not on record.
+
+        `left_out` are its measured samples whose values the file does not repeat.
+        """
+        if len(entries) == 1 and not running:
+            lacking = [sample for sample in left_out if _lacks_all_of(sample, entries[0])]
+            if len(lacking) == 1:  # a late objective
+                return [Match(entries[0], lacking[0])]
+        in_older_version = [
+            sample
+            for sample in left_out
+            if any(stored.ingest_id in self.origins.related for stored in sample.history)
+        ]
+        is_batch_result = bool(running) and answers_new_samples and not in_older_version
+        if not left_out or is_batch_result or self.changed == Changed.REPLICATE:
+            return self._as_new_results(entries, running)
+        if self.changed == Changed.CORRECTION:
+            return self._as_corrections(entries, left_out, in_older_version)
+        advice = SAY_WHICH
+        if running:
+            name = self.history.snapshot.name(running[0])
+            advice += f" The second makes it the result of {name}, which is running."
+        return self._refuse(entries, left_out, advice)
+
+    def _as_new_results(self, entries: list[Entry], running: list[Sample]) -> list[Match]:
+        if len(running) > 1:
+            names = shortened([self.history.snapshot.name(sample) for sample in running])
+            shown = self.history.show(entries[0].candidate())
+            cause = f"{shown} is running as {names}. Add a sample_id column."
+            self.findings.problems += [problem_with(entry, cause) for entry in entries]
+            return []
+        first, *replicates = entries
+        return [
+            Match(first, running[0] if running else None),
+            *(Match(x, None) for x in replicates),
+        ]
+
+    def _as_corrections(
+        self,
+        entries: list[Entry],
+        left_out: list[Sample],
+        in_older_version: list[Sample],
+    ) -> list[Match]:
+        """A row corrects the sample from the same row of an older version, or else the only one."""
+        at_row = {x.source_row: sample for sample in in_older_version for x in sample.history}
+        if len(entries) > 1:
+            samples = [at_row.get(entry.row) for entry in entries]
+            if len({sample.id for sample in samples if sample}) == len(in_older_version) > 0:
+                return list(map(Match, entries, samples))
+        elif in_older_version or not self.origins.repeats_a_file:  # or it is a row added since
+            sample = _sample_meant(entries[0], in_older_version or left_out)
+            if sample:
+                return [Match(entries[0], sample)]
+        advice = "Add a sample_id column to say which is corrected."
+        return self._refuse(entries, left_out, advice)
+
+    def _refuse(self, entries: list[Entry], samples: list[Sample], advice: str) -> list[Match]:
+        described = [
+            f"{self.history.snapshot.name(x)} ({shortened(list(map(str, x.measurements)), 3)})"
+            for x in samples[:4]
+        ]
+        cause = (
+            f"{self.history.show(entries[0].candidate())} is already recorded with another result: "
+            f"{shortened(described, 3)}. {advice}"
+        )
+        self.findings.problems += [problem_with(entry, cause) for entry in entries]
+        return []
+
+
+def _lacks_all_of(sample: Sample, entry: Entry) -> bool:
+    recorded = set(map(slot_of, sample.measurements))
+    given = {slot_of(measurement) for _, measurement in entry.measurements}
+    return bool(given) and recorded.isdisjoint(given)
+
+
+def _sample_meant(entry: Entry, samples: list[Sample]) -> Sample | None:
+    """Of several, the one that shares another value with the row, or is clearly meant."""
+    if len(samples) > 1:
+        samples = [x for x in samples if compare(entry.measurements, x.history).repeated] or samples
+    if len(samples) == 1:
+        return samples[0]
+    if len(entry.measurements) != 1:
+        return None
+    owner = {
+        stored: sample
+        for sample in samples
+        for stored in compare(entry.measurements, sample.history).contradicted
+    }
+    meant = clearly_meant(entry.measurements[0][1], list(owner))
+    return owner[meant] if meant else None

@@ -1,287 +1,229 @@
 """Record a file of results: all of it or none, and only what is new."""
 
-import re
-from collections import defaultdict
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from catloop.campaign import outcomes
 from catloop.campaign.decisions.common import Who
 from catloop.campaign.history import History
-from catloop.campaign.ingest.matching import SAY_WHICH, Changed, Matcher
+from catloop.campaign.ingest import origins as earlier_ingests
+from catloop.campaign.ingest.classification import Classifier, Kind, Verdict
+from catloop.campaign.ingest.inputs import with_conditions_of
+from catloop.campaign.ingest.matching import Matcher
+from catloop.campaign.ingest.origins import Changed, IngestDetails, Origins
+from catloop.campaign.ingest.report import IngestReport, changes_of, report_on
 from catloop.campaign.setup import Setup
-from catloop.campaign.views.quality import surprise
-from catloop.canonical import spelled
-from catloop.errors import DataError, counted, shortened
-from catloop.measurement import EXACT, INVALID, Measurement
-from catloop.results.entries import INFEASIBLE, Entry, Findings
+from catloop.errors import DataError
+from catloop.measurement import INVALID
+from catloop.results.entries import INFEASIBLE, Findings
 from catloop.results.files import Source
-from catloop.spaces.candidate import Candidate
-from catloop.spec import Spec
-from catloop.store.snapshot import Sample, StoredMeasurement
-from catloop.store.states import Role, Status
+from catloop.spec import with_mapping
+from catloop.store.schema import Ingest
+from catloop.store.snapshot import Sample
+from catloop.store.states import DecisionKind, Role, Status
 from catloop.store.transaction import NewMeasurement, NewSample, Transaction
 
-WEIGHING_SLACK = 0.02  # of a sample's total, allowed however small the planned amount
-ROUNDING = 1e-4  # a spreadsheet may show, and save, fewer digits than the plan has
+
+@dataclass(frozen=True)
+class IngestOptions:
+    """The user's word on one file. `Campaign.ingest` describes each."""
+
+    changed: Changed | None = None
+    mapping: Mapping[str, Any] = field(default_factory=dict)
+    cycle: int | None = None
+    skip_bad_rows: bool = False
+    dry_run: bool = False
+    is_rereading: bool = False  # the inbox has recorded this file before, under other settings
 
 
-@dataclass
-class IngestReport:
-    earlier: int = 0  # new samples, from rows that belong to no batch
-    updated: int = 0  # samples that gained a result or failed
-    corrected: int = 0
-    known: int = 0  # already on record
-    notes: list[str] = field(default_factory=list)
+def ingest(setup: Setup, source: Source, who: Who, options: IngestOptions) -> IngestReport:
+    """Read, match, classify and record a file, or raise a DataError and record nothing."""
+    layout = source.layout()
+    with setup.store.read() as transaction:
+        settled = earlier_ingests.settled_mapping(transaction, layout, setup.spec, options.mapping)
+    mapping = json.loads(json.dumps({**settled, **options.mapping}, default=list))
+    spec = with_mapping(setup.spec, mapping) if mapping else setup.spec
+    findings = source.results(spec, setup.space)  # slow, so no other writer waits for it
+    if settled:
+        keys = ", ".join(
+            f"{key} = {json.dumps(x, ensure_ascii=False)}" for key, x in settled.items()
+        )
+        findings.notes.append(f"Read as the last file of this layout was: {keys}.")
 
-    def lines(self) -> list[str]:
-        counts = {
-            f"{counted(self.earlier, 'earlier result')} added": self.earlier,
-            f"{counted(self.updated, 'sample')} updated": self.updated,
-            f"{self.corrected:,} corrected": self.corrected,
-            f"{self.known:,} already recorded": self.known,
-        }
-        summary = ", ".join(text for text, count in counts.items() if count)
-        return [f"{summary or 'no results'}.", *self.notes]
+    with setup.store.read() if options.dry_run else setup.store.write() as transaction:
+        history = History(setup, transaction.snapshot)
+        ingests = transaction.ingests()
+        earlier_ingests.require_same_units(ingests, findings.plan.units, source.name)
+        verdicts = _classified(history, findings, Origins(source, ingests), mapping, options)
+        _require_not_computed(history, verdicts, source.name)
+        report = report_on(history, findings, verdicts)
+        if not options.dry_run:
+            details = IngestDetails(
+                plan=findings.plan.content(),
+                layout=layout,
+                mapping=mapping,
+                changed=options.changed,
+                is_rereading=options.is_rereading and not report.changed_anything,
+            )
+            setup.record_settings(transaction)
+            _record(transaction, history, verdicts, source, who, details)
+    return report
 
 
-def ingest(
-    setup: Setup,
+def _classified(
+    history: History,
+    findings: Findings,
+    origins: Origins,
+    mapping: Mapping[str, Any],
+    options: IngestOptions,
+) -> list[Verdict]:
+    """Return the verdicts that can be recorded. Conflicts join the problems of `findings`."""
+    reread = _read_otherwise(history, origins, mapping)
+    matches = Matcher(history, findings, origins, options.changed, options.cycle, reread).match()
+    verdicts = Classifier(history, origins, options.changed, findings.plan.is_export).classify(
+        matches
+    )
+    findings.problems += [verdict.problem for verdict in verdicts if verdict.problem]
+    findings.problems.sort(key=lambda problem: (problem.sheet or "", problem.row or 0))
+    can_skip = options.skip_bad_rows and all(problem.row for problem in findings.problems)
+    if findings.problems and not can_skip:
+        raise DataError(origins.source.name, findings.problems, findings.plan.lines())
+    return [verdict for verdict in verdicts if verdict.kind != Kind.CONFLICT]
+
+
+def _read_otherwise(
+    history: History, origins: Origins, mapping: Mapping[str, Any]
+) -> set[int | None]:
+    """Return the ingests of this same file whose rows may have been read as other candidates."""
+    now = history.setup.spec.recorded().get("results", {}) | dict(mapping)
+
+    def mapping_differs(ingest: Ingest) -> bool:
+        details = earlier_ingests.details_of(ingest)
+        then = earlier_ingests.settings_at(ingest, history.snapshot.settings).get("results", {})
+        return not details or then | details["mapping"] != now
+
+    return {
+        ingest.id
+        for ingest in origins.ingests
+        if origins.has_same_content(ingest)
+        or (origins.has_same_name(ingest) and mapping_differs(ingest))
+    }
+
+
+def _require_not_computed(history: History, verdicts: Sequence[Verdict], source: str) -> None:
+    """Values from elsewhere may differ from computed ones by a whole offset."""
+    if history.setup.spec.instrument.accept_ingested:
+        return
+    computed = outcomes.computed_objectives(history)
+    if history.setup.instrument.settings_hash and history.running:
+        computed |= history.setup.spec.objectives.keys()
+    if mixed := computed & {each.property for verdict in verdicts for _, each in verdict.added}:
+        raise DataError(
+            source,
+            f"{min(mixed)} is computed in this campaign, and these values would be mixed with the "
+            f"computed ones. {outcomes.ACCEPT_INGESTED}",
+        )
+
+
+def _record(
+    transaction: Transaction,
+    history: History,
+    verdicts: Sequence[Verdict],
     source: Source,
     who: Who,
-    *,
-    spec: Spec | None = None,
-    changed: Changed | None = None,
-    cycle: int | None = None,
-    dry_run: bool = False,
-) -> IngestReport:
-    """`spec` may hold another mapping for this one file."""
-    findings = source.results(spec or setup.spec, setup.space)
-    with setup.store.read() if dry_run else setup.store.write() as transaction:
-        history = History(setup, transaction.snapshot)
-        plan = Plan(history, findings, changed)
-        for entry, sample in Matcher(history, findings, source.name, changed, cycle).match():
-            plan.update(entry, sample) if sample else plan.add(entry)
-        if findings.problems:
-            raise DataError(source.name, sorted(findings.problems, key=_row_number))
-        if not dry_run:
-            plan.apply(transaction, source, who)
-    return plan.report()
+    details: IngestDetails,
+) -> None:
+    earlier = [verdict for verdict in verdicts if verdict.sample is None]
+    numbers = transaction.add_samples(
+        [
+            NewSample(x.entry.candidate(), Role.EARLIER, "earlier result", **_outcome(x))
+            for x in earlier
+        ]
+    )
+    numbered = list(zip(numbers, earlier, strict=True))
+    changes = []
+    for verdict in verdicts:
+        if sample := verdict.sample:
+            numbered.append((sample.id, verdict))
+            _supersede(transaction, history, verdict, sample, source, who)
+            changes.append((sample, _new_columns(history, verdict, sample)))
+    transaction.change_each(changes)
+    details["made"] = [number for number, verdict in numbered if verdict.made]
+    details["failed"] = [number for number, verdict in numbered if verdict.fails]
+    ingest_id = transaction.add_ingest(source.content, source.name, who.by, dict(details))
+    measurements = (
+        NewMeasurement(number, measurement, row)
+        for number, verdict in numbered
+        for row, measurement in verdict.added
+    )
+    transaction.add_measurements(measurements, ingest_id=ingest_id)
 
 
-def _row_number(problem: object) -> int:
-    found = re.match(r"row (\d+)", str(problem))
-    return int(found[1]) if found else 0
+def _supersede(
+    transaction: Transaction,
+    history: History,
+    verdict: Verdict,
+    sample: Sample,
+    source: Source,
+    who: Who,
+) -> None:
+    if verdict.kind != Kind.CORRECTION and not verdict.superseded:
+        return
+    decision = transaction.decide(
+        DecisionKind.CORRECT,
+        who.by,
+        who.reason,
+        sample.cycle,
+        samples=[sample.id],
+        file=source.name,
+        changes=changes_of(history, verdict),
+        actual_before=sample.actual_id if verdict.made else None,
+    )
+    transaction.supersede([stored.id for stored in verdict.superseded], decision)
 
 
-def _outcome(measurements: list[Measurement], entry: Entry) -> dict[str, Any]:
+def _new_columns(history: History, verdict: Verdict, sample: Sample) -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    if verdict.added or verdict.fails:
+        columns |= _outcome(verdict)
+    elif sample.status == Status.MEASURED and not verdict.repeats_withdrawn:
+        note = _with_note(sample.note, verdict.entry.note)
+        if note != sample.note:
+            columns["note"] = note
+    if made := verdict.made:
+        snapshot = history.snapshot
+        # An earlier result has no plan but what it was.
+        planned = (
+            with_conditions_of(snapshot.candidate(sample.planned_id), made)
+            if sample.cycle
+            else made
+        )
+        columns["actual_id"] = snapshot.remember(made)
+        columns["planned_id"] = snapshot.remember(planned)
+    return columns
+
+
+def _outcome(verdict: Verdict) -> dict[str, Any]:
+    """Return a sample's status and note, once the verdict is recorded."""
+    entry, sample = verdict.entry, verdict.sample
+    measurements = [measurement for _, measurement in verdict.added]
+    if sample:
+        superseded = {stored.id for stored in verdict.superseded}
+        measurements += [
+            x.measurement for x in sample.history if x.active and x.id not in superseded
+        ]
     if any(measurement.qualifier != INVALID for measurement in measurements):
-        return {"status": Status.MEASURED, "note": entry.note, "never_again": False}
-    note = entry.note or entry.failure or "the reading was invalid"
+        kept_note = sample.note if sample and sample.status == Status.MEASURED else ""
+        note = _with_note(kept_note, entry.note)
+        return {"status": Status.MEASURED, "note": note, "never_again": False}
+    note = entry.note or entry.failure or "the value was invalid"
     return {"status": Status.FAILED, "note": note, "never_again": entry.failure == INFEASIBLE}
 
 
-@dataclass
-class Plan:
-    history: History
-    findings: Findings
-    changed: Changed | None
-    earlier: list[Entry] = field(default_factory=list)
-    columns: dict[int, dict[str, Any]] = field(default_factory=dict)
-    measurements: list[NewMeasurement] = field(default_factory=list)
-    corrections: dict[int, list[int]] = field(default_factory=dict)  # sample: measurements
-    actual: dict[int, Candidate] = field(default_factory=dict)
-    known: int = 0
-
-    def add(self, entry: Entry) -> None:
-        self.earlier.append(entry)
-
-    def update(self, entry: Entry, sample: Sample) -> None:
-        actual = self._actual(entry, sample) if entry.sample_id or entry.position else None
-        new: list[tuple[int, Measurement]]
-        if entry.failure:
-            new, replaced = [], [each for each in sample.history if each.active]
-            if sample.status == Status.FAILED and (
-                sample.never_again or entry.failure != INFEASIBLE
-            ):
-                self.known += 1
-                return
-        else:
-            new, replaced = self._differences(entry, sample)
-            if not (new or actual):
-                self.known += 1
-                return
-        contradicted = [each for each in replaced if each.measurement.qualifier != INVALID]
-        if (contradicted or (actual and sample.measurements)) and self.changed != "correction":
-            if self.changed is None or entry.failure or (actual and sample.measurements):
-                self._refuse_change(entry, sample, contradicted, new)
-                return
-            replaced = contradicted = []
-        if replaced or (actual and sample.measurements):
-            self.corrections[sample.id] = [each.id for each in replaced]
-        kept = [each.measurement for each in sample.history if each.active and each not in replaced]
-        self.measurements += [
-            NewMeasurement(sample.id, measurement, row) for row, measurement in new
-        ]
-        self.columns[sample.id] = (
-            _outcome(kept + [x for _, x in new], entry) if new or entry.failure else {}
-        )
-        if actual:
-            self.actual[sample.id] = actual
-            self.columns[sample.id]["actual_id"] = actual.id
-
-    def _refuse_change(
-        self,
-        entry: Entry,
-        sample: Sample,
-        old: list[StoredMeasurement],
-        new: list[tuple[int, Measurement]],
-    ) -> None:
-        name, advice = (
-            self.history.snapshot.name(sample),
-            "If the file is right, pass --changed correction.",
-        )
-        if not old:
-            cause = (
-                f"{name} is recorded as {self.history.made(sample)}, and the file gives other "
-                "inputs."
-            )
-        else:
-            stored = old[0].measurement
-            given = [
-                (row, x)
-                for row, x in new
-                if (x.property, x.conditions) == (stored.property, stored.conditions)
-            ]
-            entry.row, said = given[0] if given else (entry.row, entry.failure)
-            cause = (
-                f"{name} is recorded with {stored.property} = {stored}, and the file says {said}."
-            )
-            advice = SAY_WHICH if given else advice
-        self.findings.problems.append(f"row {entry.row}: {cause} {advice}")
-
-    def _differences(
-        self, entry: Entry, sample: Sample
-    ) -> tuple[list[tuple[int, Measurement]], list[StoredMeasurement]]:
-        """The readings that are new, and the stored ones that they stand in the place of."""
-        unmatched: dict[tuple[str, str], list[StoredMeasurement]] = defaultdict(list)
-        # A value that was superseded is old news, unless it comes as a correction.
-        for each in sorted(sample.history, key=lambda each: not each.active):
-            if each.active or self.changed != "correction":
-                unmatched[each.measurement.property, each.measurement.conditions].append(each)
-        new = []
-        for row, measurement in entry.measurements:
-            stored = unmatched[measurement.property, measurement.conditions]
-            if twin := next(
-                (each for each in stored if each.measurement.same_as(measurement)), None
-            ):
-                stored.remove(twin)
-            elif not self._is_exported_value(measurement, sample):
-                new.append((row, measurement))
-        slots = dict.fromkeys(
-            (measurement.property, measurement.conditions) for _, measurement in new
-        )
-        return new, [each for slot in slots for each in unmatched[slot] if each.active]
-
-    def _is_exported_value(self, measurement: Measurement, sample: Sample) -> bool:
-        """An export gives one value for a sample that was measured several times."""
-        several = sum(x.property == measurement.property for x in sample.measurements) > 1
-        reduced = (
-            Measurement(measurement.property, self.history.value(sample, measurement.property))
-            if several
-            else None
-        )
-        return bool(reduced and reduced.same_as(measurement) and self.changed is None)
-
-    def _actual(self, entry: Entry, sample: Sample) -> Candidate | None:
-        """What was really made, if the file says something other than the plan and the record."""
-        planned, tolerance = (
-            self.history.snapshot.candidate(sample.planned_id),
-            self.history.setup.spec.results.tolerance,
-        )
-        amounts, conditions = dict(planned.composition), dict(planned.conditions)
-        slack = WEIGHING_SLACK * sum(amounts.values())
-        for inputs, given, floor in (
-            (amounts, entry.amounts, slack),
-            (conditions, entry.conditions, 0.0),
-        ):
-            for name, value in given.items():
-                plan = inputs.get(name, 0.0 if inputs is amounts else value)
-                if isinstance(value, str) or isinstance(plan, str):
-                    gap, allowed, plan_size = float(value != plan), 0.0, 0.0
-                else:
-                    gap, plan_size = abs(value - plan), abs(plan)
-                    allowed = max(tolerance * plan_size, floor if plan else 0.0)
-                if gap > allowed * (1 + 1e-9):
-                    self.findings.problems.append(
-                        f'row {entry.row}, column "{name}": {spelled(value)} is far from the '
-                        f"{spelled(plan)} planned for {self.history.snapshot.name(sample)}. If "
-                        "that was really made, clear the row's sample_id to record it as a "
-                        "sample of its own."
-                    )
-                    return None
-                if gap > ROUNDING * plan_size:
-                    inputs[name] = value  # type: ignore[assignment]
-        actual = Candidate.of(amounts, conditions)
-        return None if actual.id in (sample.planned_id, sample.actual_id) else actual
-
-    def apply(self, transaction: Transaction, source: Source, who: Who) -> None:
-        self.history.setup.record_settings(transaction)
-        ingest_id = transaction.add_ingest(source.content, source.name, who.by)
-        samples = [
-            NewSample(
-                x.candidate(),
-                Role.EARLIER,
-                "earlier result",
-                **_outcome([r for _, r in x.measurements], x),
-            )
-            for x in self.earlier
-        ]
-        for number, entry in zip(transaction.add_samples(samples), self.earlier, strict=True):
-            self.measurements += [
-                NewMeasurement(number, measurement, row) for row, measurement in entry.measurements
-            ]
-        transaction.add_candidates(self.actual.values())
-        for number, superseded in self.corrections.items():
-            sample = self.history.snapshot.samples[number]
-            was = {"actual_before": sample.actual_id} if number in self.actual else {}
-            decision = transaction.decide(
-                "correct", *who, sample.cycle, samples=[number], file=source.name, **was
-            )
-            transaction.supersede(superseded, decision)
-        transaction.change_each(
-            (self.history.snapshot.samples[x], self.columns[x]) for x in self.columns
-        )
-        transaction.add_measurements(self.measurements, ingest_id=ingest_id)
-
-    def report(self) -> IngestReport:
-        snapshot = self.history.snapshot
-        invalid = [
-            row
-            for x in self.findings.entries
-            for row, each in x.measurements
-            if each.qualifier == INVALID
-        ]
-        listed = {
-            "Rows with an invalid reading, which will not train": list(
-                map(str, dict.fromkeys(invalid))
-            ),
-            "Made differently from the plan, and trained as made": [
-                snapshot.name(snapshot.samples[x]) for x in self.actual
-            ],
-        }
-        notes = self.findings.notes + [
-            f"{label}: {shortened(names)}." for label, names in listed.items() if names
-        ]
-        surprises = (
-            surprise(self.history, snapshot.samples[sample], x.property, x.value)
-            for sample, x, _ in self.measurements
-            if x.qualifier == EXACT
-            and x.value is not None
-            and not x.conditions
-            and sample in snapshot.samples
-        )
-        notes += [str(x) for x in surprises if x]
-        corrected = len(self.corrections)
-        return IngestReport(
-            len(self.earlier), len(self.columns) - corrected, corrected, self.known, notes
-        )
+def _with_note(recorded: str, given: str) -> str:
+    """A later file adds to a note, and never erases one."""
+    if given in recorded:
+        return recorded
+    return given if recorded in given else f"{recorded}; {given}"

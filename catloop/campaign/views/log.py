@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any, TypedDict
 
+from catloop.campaign.ingest.origins import is_rereading
 from catloop.campaign.setup import Setup
 from catloop.store.schema import Batch, Decision, Fit
 from catloop.store.snapshot import Snapshot
@@ -43,7 +44,9 @@ def log_entries(setup: Setup) -> list[LogEntry]:
     with setup.store.read() as transaction:
         snapshot = transaction.snapshot
         entries = [
-            _entry(ingest.at, "ingest", ingest.name, ingest.by) for ingest in transaction.ingests()
+            _entry(ingest.at, "ingest", ingest.name, ingest.by)
+            for ingest in transaction.ingests()
+            if not is_rereading(ingest)
         ]
         for batch in snapshot.batches.values():
             entries.append(

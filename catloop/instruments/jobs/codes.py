@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 from catloop.dft.ase_code import ASE, ASESettings
-from catloop.dft.cp2k.code import CP2K
-from catloop.dft.cp2k.input import CP2KSettings
-from catloop.dft.vasp.code import VASP
-from catloop.dft.vasp.incar import VASPSettings
+from catloop.dft.cp2k import CP2K, CP2KSettings
+from catloop.dft.vasp import VASP, VASPSettings
 from catloop.instruments.jobs.instrument import JobInstrument
 from catloop.instruments.jobs.options import JobOptions
 

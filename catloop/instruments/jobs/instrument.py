@@ -45,6 +45,8 @@ class JobInstrument(QueuesJobs):
     A subclass sets `code_class`, and has an `Options` that joins its settings to `JobOptions`.
     """
 
+    result_unit = "eV"
+
     code_class: ClassVar[type[Code]]
 
     def __init__(self, options: Any, lab: Lab) -> None:

@@ -1,0 +1,67 @@
+"""What a row says that a sample really was, where that differs from the plan."""
+
+from collections.abc import Mapping
+
+from catloop.canonical import Level, spelled
+from catloop.results.entries import Entry
+from catloop.spaces.candidate import Candidate
+
+WEIGHING_SLACK = 0.02  # of a sample's total, allowed however small the planned amount
+ROUNDING = 1e-4  # a spreadsheet may show, and save, fewer digits than the plan has
+
+
+def stated_inputs(entry: Entry, planned: Candidate, made: Candidate) -> Candidate:
+    """Return the sample as the row has it. What the row leaves blank stays as it was `made`."""
+    if planned.structure:  # a structure is made exactly
+        return made
+    if not (entry.sample_id or entry.by_position):
+        return entry.candidate()
+    amounts = dict(made.composition)
+    for name, amount in entry.amounts.items():
+        known = (made.composition.get(name, 0.0), planned.composition.get(name, 0.0))
+        amounts[name] = next((x for x in known if _is_same(amount, x)), amount)
+    conditions = dict(made.conditions)
+    for name, value in entry.conditions.items():
+        recorded = (x.conditions[name] for x in (made, planned) if name in x.conditions)
+        conditions[name] = next((x for x in recorded if _is_same(value, x)), value)
+    return Candidate.of(amounts, conditions)
+
+
+def with_conditions_of(candidate: Candidate, fuller: Candidate) -> Candidate:
+    """Fill in the conditions that a candidate lacks, since it is older than they are."""
+    if candidate.structure or fuller.conditions.keys() <= candidate.conditions.keys():
+        return candidate
+    return Candidate.of(candidate.composition, fuller.conditions | candidate.conditions)
+
+
+def far_from_plan(
+    stated: Candidate, planned: Candidate, tolerance: float
+) -> tuple[str, str] | None:
+    """Return an input that is off by more than `tolerance`, a share of its plan, and the cause."""
+    slack = WEIGHING_SLACK * sum(planned.composition.values())
+    names = {**planned.composition, **stated.composition}
+    amounts = {name: stated.composition.get(name, 0.0) for name in names}
+    plans = {name: planned.composition.get(name, 0.0) for name in names}
+    return _first_far(amounts, plans, tolerance, slack) or _first_far(
+        stated.conditions, planned.conditions, tolerance, 0.0
+    )
+
+
+def _first_far(
+    values: Mapping[str, Level], plans: Mapping[str, Level], tolerance: float, slack: float
+) -> tuple[str, str] | None:
+    for name, value in values.items():
+        plan = plans.get(name, value)
+        if isinstance(value, str) or isinstance(plan, str) or not plan:
+            is_near = value == plan
+        else:
+            is_near = abs(value - plan) <= max(tolerance * abs(plan), slack) * (1 + 1e-9)
+        if not is_near:
+            return name, f"{spelled(value)} is far from the {spelled(plan)} planned"
+    return None
+
+
+def _is_same(given: Level, recorded: Level) -> bool:
+    if isinstance(given, str) or isinstance(recorded, str):
+        return given == recorded
+    return abs(given - recorded) <= ROUNDING * abs(recorded)
