@@ -149,6 +149,8 @@ class BlockPlanner:
             folded(name) for name in (*context.mapping.allow, *context.composition.components)
         }
         free_text = self.block.having(Role.NOTE, Role.OWN, Role.STATUS, Role.MEASURED_UNDER)
+        if self.block.is_own_sheet:  # a pool's labels stand there
+            free_text += self.block.having(Role.IGNORED)
         found = find_summaries(self.table.rows, {column.index for column in free_text}, levels)
         treatment = context.mapping.summaries
         if found.doubtful and treatment is None and context.recorded:

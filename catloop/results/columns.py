@@ -64,7 +64,7 @@ class ColumnFinder:
     def _set_aside_ignored(self) -> None:
         context = self._context
         of_pool = {*getattr(context.spec.space, "ignore", ()), *context.space.materials.labels}
-        unwanted = {folded(name) for name in of_pool - set(BOOKKEEPING)}
+        unwanted = {folded(name) for name in of_pool} - {*map(folded, BOOKKEEPING)}
         unwanted -= {folded(name) for name in context.mapped_headings}
         unwanted -= {folded(name) for name in context.mapping.columns.values()}
         unwanted |= {folded(name) for name in context.mapping.ignore}

@@ -65,9 +65,13 @@ class Source:
         """Read the results, to be recorded. Raises DataError unless the file has one meaning."""
         return self._findings(Context(spec, space))
 
-    def whole_results(self, spec: Spec, space: Space) -> list[Entry]:
-        """Read results that are only looked up, as in a backtest. Any problem raises DataError."""
+    def look_up(self, spec: Spec, space: Space) -> Findings:
+        """Read results that are not recorded, as in a backtest. Any problem raises DataError."""
         return self._whole(self._findings(Context(spec, space, recorded=False)))
+
+    def whole_results(self, spec: Spec, space: Space) -> list[Entry]:
+        """Return the entries of `look_up`."""
+        return self.look_up(spec, space).entries
 
     def candidates(self, spec: Spec, space: Space, *, recorded: bool = False) -> list[Candidate]:
         """Read every row as a candidate. Unless `recorded`, they may lie outside the space."""
@@ -78,7 +82,7 @@ class Source:
             plan = plan_of_table(self.frame, context, BlockPlanner.plan_rows)
         else:
             plan = infer_candidates(self._sheets(context.vocabulary), self.name, context)
-        entries = self._whole(read(plan, context))
+        entries = self._whole(read(plan, context)).entries
         return [entry.candidate() for entry in entries]
 
     def layout(self) -> str:
@@ -101,10 +105,10 @@ class Source:
             plan = infer(self._sheets(context.vocabulary), self.name, context)
         return read(plan, context)
 
-    def _whole(self, findings: Findings) -> list[Entry]:
+    def _whole(self, findings: Findings) -> Findings:
         if findings.problems:
             raise DataError(self.name, findings.problems)
-        return findings.entries
+        return findings
 
     def _sheets(self, vocabulary: Vocabulary) -> list[Sheet]:
         if is_workbook(self.content):

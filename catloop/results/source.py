@@ -6,41 +6,53 @@ import numpy as np
 
 from catloop.agents.models.transfer import Transfer
 from catloop.arrays import Floats
+from catloop.chemistry.bases import MOLE_FRACTION, WEIGHT_PERCENT, amount_unit, converted
 from catloop.chemistry.elements import builtin_elements
 from catloop.measurement import EXACT
 from catloop.points import Points, Schema
 from catloop.results.files import Source
-from catloop.spaces.kinds import build_space
+from catloop.spaces.candidate import Candidate
+from catloop.spaces.materials import GeneratedMaterials
+from catloop.spaces.parameters.slots import Slots
+from catloop.spaces.space import Space
 from catloop.spec import Spec
 
-SPACE = {"kind": "combinations", "slots": 30}  # takes amounts as they are, up to a total of 300
+SLOTS = 30  # with no basis, these take amounts as they are, up to a total of 300
 
 
 def read_source(
     transfer: Transfer, components: tuple[str, ...], folder: Path
 ) -> tuple[Points, Floats]:
-    """Mole fractions and values. Oxygen in a formula is left out unless the campaign varies it."""
-    names = list(dict.fromkeys([*components, *builtin_elements().components]))
-    source = Source.of(folder / transfer.file)
+    """Return the source's compositions as mole fractions, and their values, shape (rows,).
+
+    Oxygen in a formula is left out unless the campaign varies it.
+    """
+    if transfer.formula:
+        elements = tuple(dict.fromkeys([*components, *builtin_elements().components]))
+    else:
+        elements = components
+    leave_out = [] if "O" in components else ["O"]
     spec = Spec.model_validate(
         {
             "objectives": {transfer.property: {"goal": "max"}},
-            "space": SPACE | {"elements": list(components) if not transfer.formula else names},
-            "results": {
-                "formula": transfer.formula,
-                "leave_out": [] if "O" in components else ["O"],
-            },
+            "space": {"kind": "combinations", "elements": elements},
+            "results": {"formula": transfer.formula, "leave_out": leave_out},
         }
     )
-    rows = [
-        (entry.candidate(), measurement.value)
-        for entry in source.whole_results(spec, build_space(spec, folder))
-        for _, measurement in entry.measurements
-        if measurement.qualifier == EXACT and any(entry.amounts.values())
-    ]
-    candidates = [candidate for candidate, _ in rows]
+    space = Space(GeneratedMaterials(Slots(elements, slots=SLOTS)))
+    findings = Source.of(folder / transfer.file).look_up(spec, space)
+    units = [amount_unit(x, None) for name, x in findings.plan.units.items() if name in elements]
+    is_by_weight = any(unit and unit.basis == WEIGHT_PERCENT for unit in units)
+
+    candidates, values = [], []
+    for entry in findings.entries:
+        amounts = entry.amounts
+        if is_by_weight:
+            amounts = converted(amounts, WEIGHT_PERCENT, MOLE_FRACTION)
+        for _, measurement in entry.measurements:
+            if measurement.qualifier == EXACT and any(amounts.values()):
+                candidates.append(Candidate.of(amounts))
+                values.append(measurement.value)
     points = Points.of(candidates, Schema.of().widened(candidates))
     fractions = points.amounts / points.amounts.sum(axis=1, keepdims=True)
-    return Points(points.schema, fractions, points.conditions), np.array(
-        [value for _, value in rows], dtype=float
-    )
+    return Points(points.schema, fractions, points.conditions), np.array(values, dtype=float)

@@ -1,10 +1,14 @@
 """Levels, typed candidates and the columns of a table space."""
 
+import pandas as pd
 import pytest
 
+from catloop.agents.models.transfer import Transfer
 from catloop.errors import DataError, SpecError
 from catloop.results.files import candidates_in
+from catloop.results.source import read_source
 from tests.reading import MIXTURES, SLOTS, problems, read, settings, source, workbook
+from tests.support import start_batch
 
 LEVELS = {"x": ["none", 0.5, 1.0, "-20C", "sol-gel", "Al2O3", "1:2", "1-2"]}
 
@@ -148,3 +152,19 @@ def test_a_table_of_descriptors_that_nothing_would_use_is_refused(make, tmp_path
     agent = {"model": "afe", "afe": {"table": "../cones.csv"}}
     with pytest.raises(SpecError, match="would not be used"):
         make(space={"kind": "table", "file": "../pool.csv"}, agent=agent).step()
+
+
+def test_a_pools_labels_go_onto_the_sample_sheet_which_comes_back_as_it_is(make, tmp_path):
+    lines = "".join(f"P-{n},{300 + n},average\n" for n in range(6))
+    (tmp_path / "pool.csv").write_text(f"ID,T,Remarks\n{lines}")
+    campaign = make(space={"kind": "table", "file": "../pool.csv"})
+    start_batch(campaign)
+    sheet = pd.read_csv(*campaign.folder.glob("outbox/*.csv"))
+    assert list(sheet["ID"]) == [f"P-{heat - 300}" for heat in sheet["T"]]
+    assert campaign.ingest(sheet.assign(y=[1, 2, 3, 4])).updated == 4
+
+
+def test_a_transfer_source_by_weight_becomes_mole_fractions(tmp_path):
+    (tmp_path / "old.csv").write_text("Cu (wt%),Zr (wt%),gap\n6.3546,9.1224,2\n")
+    points, _ = read_source(Transfer(file="old.csv", property="gap"), ("Cu", "Zr"), tmp_path)
+    assert points.amounts[0] == pytest.approx([0.5, 0.5], abs=1e-4)

@@ -63,6 +63,10 @@ def sample_rows(
             "position": order.position,
             "role": order.role,
         }
+        materials = lab.space.materials
+        for label, text in zip(materials.labels, materials.labels_of(candidate), strict=True):
+            if label.casefold() not in (*cells, *to_fill, "basis", "units"):
+                cells[label] = text
         if schema.has_structures:
             cells["structure"] = str(candidate)
         cells |= {name: candidate.composition.get(name, 0) for name in components}
