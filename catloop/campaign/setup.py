@@ -12,7 +12,7 @@ from catloop.campaign.named_files import Stamps, files_of_space, named_files, st
 from catloop.campaign.plugins import AgentChoice, load_instrument
 from catloop.instruments.capabilities import OUTBOX
 from catloop.instruments.instrument import Instrument, Lab
-from catloop.results.reader import check_names
+from catloop.results.names import check_names
 from catloop.spaces.kinds import build_space
 from catloop.spaces.space import Space
 from catloop.spec import FILE_NAME, Spec, load_spec

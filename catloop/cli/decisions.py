@@ -9,6 +9,7 @@ from typer import Argument, Option, confirm
 from catloop.cli.arguments import By, Cycle, Folder, Reason, Seen, opened
 from catloop.cli.console import say, show_batch, show_step, show_what_is_next, showing_progress
 from catloop.errors import StateError, counted
+from catloop.tables.sheets import TABLE_SUFFIXES
 
 if TYPE_CHECKING:
     from catloop.campaign import Campaign
@@ -109,14 +110,7 @@ def add(
     seen: Seen = None,
 ) -> None:
     """Add rows of your own to the open batch, in place of the agent's last picks."""
-    is_file = len(rows) == 1 and Path(rows[0]).suffix.lower() in (
-        ".csv",
-        ".tsv",
-        ".txt",
-        ".xlsx",
-        ".xls",
-        ".ods",
-    )
+    is_file = len(rows) == 1 and Path(rows[0]).suffix.lower() in TABLE_SUFFIXES
     _amend(
         folder,
         "Added.",

@@ -12,7 +12,9 @@ from catloop.results.entries import Entry
 from catloop.results.names import Context
 from catloop.results.plan import BlockPlan, Column, Role
 from catloop.results.quantities import QuantityReader
+from catloop.spaces.candidate import Candidate
 from catloop.spaces.parameters.categorical import Categorical
+from catloop.spaces.parameters.structure import StructureChoice
 from catloop.tables.numbers import why_not_a_number
 from catloop.tables.sheet import UNCALCULATED
 from catloop.tables.text import unguarded
@@ -46,8 +48,7 @@ class InputReader:
         names_sample = bool(entry.sample_id) or entry.by_position
         if choice := self._context.space.materials.structure:
             if not names_sample:
-                name = unguarded(text_of(cells, self._structure))
-                entry.known = choice.named(name, without_suffix(name))
+                entry.known = self._named_structure(cells, choice)
             return
         entry.amounts = self._amounts.read(entry.row, cells, keep_zeros=names_sample)
         for reader in self._conditions:
@@ -58,6 +59,15 @@ class InputReader:
                 raise BadCell(reader.column.index, "has no value.")
         if not names_sample:
             self._check_whole(entry, cells)
+
+    def _named_structure(self, cells: list[str], choice: StructureChoice) -> Candidate:
+        if not self._structure:
+            raise ValueError("names no sample, and no structure.")
+        name = unguarded(cells[self._structure.index])
+        try:
+            return choice.named(name, without_suffix(name))
+        except ValueError as error:
+            raise BadCell(self._structure.index, error) from None
 
     def _check_whole(self, entry: Entry, cells: list[str]) -> None:
         space = self._context.space

@@ -7,14 +7,12 @@ from catloop.errors import DataError, Problem
 from catloop.results.cells import BadCell, OutsideSpace, read_position, text_of
 from catloop.results.entries import Entry
 from catloop.results.inputs import InputReader
-from catloop.results.names import SUFFIXES, Context, check_names
+from catloop.results.names import Context
 from catloop.results.outcomes import OutcomeReader
 from catloop.results.plan import BlockPlan, Role
 from catloop.tables.numbers import Ambiguity
 from catloop.tables.table import Table
 from catloop.tables.text import unguarded
-
-__all__ = ["SUFFIXES", "BlockReader", "check_names"]
 
 _AMOUNTS_AND_NAMES = (Role.ELEMENT, Role.SLOT, Role.SLOT_AMOUNT, Role.CONDITION)
 _NUMBERS = (Role.OBJECTIVE, Role.UNCERTAINTY, Role.ELEMENT, Role.SLOT_AMOUNT, Role.CONDITION)

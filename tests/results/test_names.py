@@ -162,6 +162,8 @@ def test_a_pools_labels_go_onto_the_sample_sheet_which_comes_back_as_it_is(make,
     sheet = pd.read_csv(*campaign.folder.glob("outbox/*.csv"))
     assert list(sheet["ID"]) == [f"P-{heat - 300}" for heat in sheet["T"]]
     assert campaign.ingest(sheet.assign(y=[1, 2, 3, 4])).updated == 4
+    assert sorted(campaign.samples()["ID"]) == sorted(sheet["ID"])
+    assert campaign.ingest(campaign.samples()).known == 4
 
 
 def test_a_transfer_source_by_weight_becomes_mole_fractions(tmp_path):

@@ -130,7 +130,11 @@ def export_rows(history: History) -> Iterator[list[Any]]:
         header.append("structure")
     header += [*schema.components, *conditions, *objectives]
     header += [name + x for name in objectives for x in (*PREDICTION_SUFFIXES, "_qualifier")]
-    yield [*header, *further, "role", "position", "nearest", "note"]
+    header += [*further, "role", "position", "nearest", "note"]
+    materials = history.setup.space.materials
+    taken = {heading.casefold() for heading in header}
+    labels = [label for label in materials.labels if label.casefold() not in taken]
+    yield [*header, *labels]
 
     no_prediction = [math.nan] * len(PREDICTION_SUFFIXES)
     for sample, candidate in zip(snapshot.samples.values(), made, strict=True):
@@ -151,4 +155,6 @@ def export_rows(history: History) -> Iterator[list[Any]]:
         for name in further:
             row.append(next((x.value for x in sample.measurements if x.property == name), None))
         nearest = snapshot.name(snapshot.samples[sample.nearest_id]) if sample.nearest_id else ""
-        yield [*row, str(sample.role), sample.position, nearest, sample.note]
+        row += [str(sample.role), sample.position, nearest, sample.note]
+        text_of = dict(zip(materials.labels, materials.labels_of(candidate), strict=True))
+        yield [*row, *(text_of[label] for label in labels)]
