@@ -1,3 +1,4 @@
+import ast
 import subprocess
 import sys
 
@@ -34,3 +35,11 @@ def test_quick_commands_import_nothing_heavy(tmp_path, command, also_absent):
         done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported and not imported & (HEAVY | also_absent)
+
+
+def test_commands_and_flows_never_reach_behind_campaign():
+    for path in [*ROOT.glob("catloop/cli/*.py"), *ROOT.glob("catloop/flows/*.py")]:
+        attributes = {
+            x.attr for x in ast.walk(ast.parse(path.read_bytes())) if isinstance(x, ast.Attribute)
+        }
+        assert not attributes & {"setup", "history", "snapshot"}, path

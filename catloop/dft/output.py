@@ -1,6 +1,6 @@
 """What a code's output says, and whether it can be trusted as a final label."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
@@ -8,7 +8,7 @@ from typing import TypedDict
 import numpy as np
 
 from catloop.arrays import Floats
-from catloop.atomistic.compressed import open_uncompressed
+from catloop.atomistic.compressed import ARCHIVE_ERRORS, open_uncompressed
 from catloop.atomistic.structure import Frame, Structure
 from catloop.dft.endings import Ending
 
@@ -88,3 +88,16 @@ def lines_of(path: Path) -> Iterator[str]:
     with open_uncompressed(path) as file:
         while line := file.readline(LONGEST_LINE):
             yield line.decode("latin-1")
+
+
+Reader = Callable[[Path, bool], Output]  # takes the file, and whether to keep its frames
+
+
+def read_or_explain(reader: Reader, path: Path, with_frames: bool) -> Output:
+    """Read an output. One that is damaged gets a verdict too, and raises nothing."""
+    try:
+        return reader(path, with_frames)
+    except PermissionError:
+        raise
+    except (OSError, *ARCHIVE_ERRORS, ValueError, LookupError) as error:
+        return Output("unknown").ended(Ending.LOST, f"the file is damaged ({error})")

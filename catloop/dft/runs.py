@@ -1,6 +1,5 @@
 """Read any CP2K or VASP output, or a folder of runs, or a file of frames."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,14 +10,13 @@ from catloop.atomistic.frames import frames_in
 from catloop.atomistic.structure import Frame
 from catloop.dft.cp2k.output import read_cp2k
 from catloop.dft.endings import Ending
-from catloop.dft.output import Output
+from catloop.dft.output import Output, Reader, read_or_explain
 from catloop.dft.vasp.outcar import read_outcar
 from catloop.dft.vasp.vasprun import read_vasprun
 from catloop.errors import DataError
 from catloop.progress import track
 
 HEAD_BYTES = 65_536  # how far into a file its signature is looked for
-Reader = Callable[[Path, bool], Output]  # takes the file, and whether to keep its frames
 SIGNATURES: dict[Reader, tuple[bytes, ...]] = {
     read_vasprun: (b"<modeling",),
     read_outcar: (b" vasp.",),
@@ -46,14 +44,13 @@ def read_output(path: Path | str, with_frames: bool = False) -> Output:
     path = Path(path)
     if not path.is_file():
         raise DataError(str(path), "is not a file." if path.exists() else "does not exist.")
-    try:
-        if reader := _reader_for(path):
-            return reader(path, with_frames)
-        reason = "it is not a CP2K log, an OUTCAR or a vasprun.xml, or is cut off at its start"
-    except PermissionError:
-        raise
-    except (OSError, *ARCHIVE_ERRORS, ValueError, LookupError) as error:
-        reason = f"the file is damaged ({error})"
+    return read_or_explain(_read_any, path, with_frames)
+
+
+def _read_any(path: Path, with_frames: bool) -> Output:
+    if reader := _reader_for(path):
+        return reader(path, with_frames)
+    reason = "it is not a CP2K log, an OUTCAR or a vasprun.xml, or is cut off at its start"
     return Output("unknown").ended(Ending.LOST, reason)
 
 

@@ -36,6 +36,7 @@ class OutcomeReader:
         assert block.table is not None
         self._table = block.table
         self._status = block.column(Role.STATUS)
+        self._objective_count = len(context.spec.objectives)
         self._varying = block.having(Role.MEASURED_UNDER)
         self._objectives = [
             _ObjectiveColumns(
@@ -79,7 +80,7 @@ class OutcomeReader:
             except BadCell as error:
                 errors.append(error)
         if failures:
-            _apply_failures(entry, failures, conditions)
+            _apply_failures(entry, failures, conditions, self._objective_count)
         return errors
 
     def _measurement(
@@ -117,12 +118,14 @@ class OutcomeReader:
         return json.dumps(values, sort_keys=True) if values else ""
 
 
-def _apply_failures(entry: Entry, failures: dict[str, str], conditions: str) -> None:
+def _apply_failures(
+    entry: Entry, failures: dict[str, str], conditions: str, objectives: int
+) -> None:
     """One failed analysis leaves the others standing. What cannot be made has no results."""
     if INFEASIBLE in failures.values():
         entry.measurements.clear()
         entry.failure = INFEASIBLE
-    elif entry.measurements:
+    elif len(failures) < objectives:
         for name in failures:
             entry.measurements.append((entry.row, Measurement(name, None, INVALID, conditions)))
     else:

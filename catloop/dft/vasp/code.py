@@ -10,9 +10,9 @@ import numpy as np
 
 from catloop.dft.code import Calculation, Code, Earlier, Files
 from catloop.dft.endings import Ending
-from catloop.dft.output import Output
-from catloop.dft.runs import read_output
+from catloop.dft.output import Output, read_or_explain
 from catloop.dft.vasp.incar import VASPSettings, default_tags, poscar_order, species_of, task_tags
+from catloop.dft.vasp.vasprun import read_vasprun
 
 # These replace the choices of the Materials Project.
 NEWER_POTCARS = {"W": "W_sv", "Yb": "Yb_3"}
@@ -96,7 +96,7 @@ class VASP(Code):
         return str(Kpoints.gamma_automatic((a, b, c)))
 
     def read(self, folder: Path, calculation: Calculation) -> Output:
-        output = read_output(folder / self.output_name, with_frames=True)
+        output = read_or_explain(read_vasprun, folder / self.output_name, with_frames=True)
         own_order = poscar_order(calculation.structure).argsort()
         if output.last and len(output.last) == len(own_order):
             output.last = output.last.part(own_order)
