@@ -126,6 +126,10 @@ def conversion(unit: str, wanted: str) -> Conversion:
     """
     if _tidy(unit).replace(" ", "") == _tidy(wanted).replace(" ", ""):
         return Conversion()
+    unit_alone, _, reference = unit.partition(" vs")
+    wanted_alone, _, wanted_reference = wanted.partition(" vs")
+    if reference and reference.strip(". ") == wanted_reference.strip(". "):  # as in mV vs RHE
+        return conversion(unit_alone, wanted_alone)
     source, target = _parsed(unit), _parsed(wanted)
     names = {str(source), str(target)}
     if "percent" in names and names.intersection(_PERCENTAGES):

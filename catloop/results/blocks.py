@@ -17,7 +17,7 @@ from catloop.tables.blocks import RowFate
 from catloop.tables.numbers import looks_numeric, stands_for_number
 from catloop.tables.summaries import find_summaries
 from catloop.tables.table import Table
-from catloop.tables.text import folded
+from catloop.tables.text import folded, split_unit
 
 _OF_RESULTS = (
     *(Role.SAMPLE_ID, Role.POSITION, Role.STATUS, Role.OBJECTIVE),
@@ -62,6 +62,9 @@ class BlockPlanner:
         """Whether any column may say what a row is about."""
         roles = (Role.SAMPLE_ID, Role.POSITION, Role.CONDITION, Role.STRUCTURE, *COMPOSITION_ROLES)
         if self.block.having(*roles) or self._context.vocabulary.symbols_in(self.table.header):
+            return True
+        symbols = {split_unit(heading)[0] for heading in self.table.header if len(heading) > 1}
+        if self._context.composition.components and symbols & self._context.composition.names.known:
             return True
         return NameColumns(self.block, self.table, self._context).may_exist()
 

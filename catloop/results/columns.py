@@ -3,7 +3,12 @@
 from catloop.atomistic.labels import NAME_COLUMNS
 from catloop.chemistry.bases import amount_unit
 from catloop.chemistry.units import converts, looks_like_unit
-from catloop.results.headings import is_bare_uncertainty, is_uncertainty_of, says_measured
+from catloop.results.headings import (
+    confuses_time_and_temperature,
+    is_bare_uncertainty,
+    is_uncertainty_of,
+    says_measured,
+)
 from catloop.results.names import BOOKKEEPING, Context
 from catloop.results.plan import BlockPlan, Column, Role
 from catloop.results.spare import spare_columns
@@ -177,7 +182,8 @@ class ColumnFinder:
         among = [
             column
             for column in spare_columns(self._block)
-            if column.heading in units or split_unit(column.heading)[0] not in components
+            if (column.heading in units or split_unit(column.heading)[0] not in components)
+            and not any(confuses_time_and_temperature(column.heading, name) for name in wanted)
         ]
         found = self._find(wanted, among)
         for name in wanted:

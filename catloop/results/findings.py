@@ -5,6 +5,7 @@ from bisect import bisect
 from collections.abc import Hashable, Iterator
 
 from catloop.chemistry.bases import MOLE_FRACTION, PER_GRAM, WEIGHT_PERCENT
+from catloop.chemistry.units import converts_unchanged
 from catloop.errors import DataError, shortened
 from catloop.results import headings
 from catloop.results.entries import Entry, Findings
@@ -169,7 +170,7 @@ def _block_notes(block: BlockPlan, table: Table, context: Context) -> Iterator[s
         "Converted": [
             f"{column.heading} from {column.unit} to {column.recorded_unit}"
             for column in block.columns
-            if column.unit and column.unit != column.recorded_unit
+            if column.unit and not converts_unchanged(column.unit, column.recorded_unit)
         ],
         "Objectives with no column": [
             name for name in context.spec.objectives if not block.column(Role.OBJECTIVE, name)

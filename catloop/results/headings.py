@@ -20,6 +20,9 @@ _CONDITION_UNITS = re.compile(
     r"[°º] ?[CF]|℃|deg ?C|K|h|hr?s?|min|s|m?bar|atm|[kM]?Pa|psi|sccm|mL/min"
 )
 _SETTING_WORDS = re.compile(r"support|feed|gas|atmosphere|solvent|electrolyte|method|promoter")
+_NOT_MEASURED_WORDS = re.compile(
+    r"predict\w*|planned|expected|targets?|simulated|excluded|discarded|wrong|old|literature"
+)
 _LOADING_WORDS = re.compile(r"load(ing)?s?|amounts?|contents?")
 _AMOUNT_WORDS = re.compile(r"wt|mol|mmol|at|frac(tion)?|ratio|[xwm]")
 _UNCERTAINTY = (
@@ -69,6 +72,19 @@ def names_loading(heading: str) -> bool:
 def names_amount(heading: str) -> bool:
     """Say whether the heading is a loading, or has a word such as wt, mol or ratio."""
     return names_loading(heading) or _has_word(heading, _AMOUNT_WORDS)
+
+
+def says_not_measured(title: str) -> bool:
+    """Say whether a table's title is one such as "Predicted" or "Old values"."""
+    return _has_word(title, _NOT_MEASURED_WORDS)
+
+
+def confuses_time_and_temperature(heading: str, name: str) -> bool:
+    """Say whether this is "t (h)" for the name T, or "T (K)" for t, though case mostly is free."""
+    stem, unit = split_unit(heading)
+    if (stem, name) == ("t", "T"):
+        return unit in ("h", "min", "s")
+    return (stem, name) == ("T", "t") and bool(re.fullmatch(r"K|[°º] ?[CF]|℃", unit))
 
 
 def says_measured(words: str) -> bool:

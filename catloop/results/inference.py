@@ -8,6 +8,7 @@ from catloop.chemistry.units import converts_unchanged
 from catloop.errors import DataError
 from catloop.results.blocks import BlockPlanner, fates_of
 from catloop.results.grid import Grid, chosen_grid, grid_table, grids_of
+from catloop.results.headings import says_not_measured
 from catloop.results.names import Context
 from catloop.results.plan import BlockPlan, ReadingPlan, SheetPlan
 from catloop.spec.results import ResultsSpec
@@ -125,6 +126,12 @@ class _Survey:
                 f"sheets {listed} could each be the table. Set [results] sheet to one of them, to "
                 'a list of them, or to "*" for all.',
             )
+        for number, planner in enumerate(tables if len(tables) > 1 else [], 1):
+            if title := next(filter(says_not_measured, planner.table.remarks), None):
+                raise planner.table.refusal(
+                    f'table {number} of {len(tables)} is titled "{title}", so it may hold no '
+                    "measurements. List the numbers of the tables to read under [results] read."
+                )
         return tables
 
 

@@ -123,6 +123,8 @@ def blocks_of(sheet: Sheet, vocabulary: Vocabulary) -> list[Block]:
         for index in range(len(rows))
         if index == main or _starts_block(rows, index, vocabulary, is_below_main=index > main)
     ]
+    if main + 1 in starts and units_in(rows[main][1], rows[main + 1 : main + 1 + LOOK_AHEAD]):
+        starts.remove(main + 1)
     blocks: list[Block] = []
     titles = rows[: starts[0]]
     for start, end in pairwise([*starts, len(rows)]):
@@ -148,32 +150,51 @@ def blocks_of(sheet: Sheet, vocabulary: Vocabulary) -> list[Block]:
 def _starts_block(
     rows: list[Row], index: int, vocabulary: Vocabulary, *, is_below_main: bool
 ) -> bool:
-    number, cells = rows[index]
+    cells = rows[index][1]
+    if not cells[0] and _heads_grid(rows, index):
+        return True
     if any(map(looks_numeric, cells)) or _filled(cells) < 2:
         return False
     following = [row for _, row in rows[index + 1 : index + 3]]
     over_numbers = [
         cell
         for column, cell in enumerate(cells)
-        if any(starts_as_number(row[column]) for row in following if column < len(row))
+        if cell.casefold() not in MISSING
+        and not stands_for_number(cell)
+        and any(starts_as_number(row[column]) for row in following if column < len(row))
     ]
-    exact = {folded(split_unit(cell)[0]) for cell in cells} & vocabulary.headings
-    if exact and len(exact) + len(vocabulary.symbols_in(cells)) > 1:
+    known = {folded(split_unit(cell)[0]) for cell in cells} & vocabulary.headings
+    if known and len(known) + len(vocabulary.symbols_in(cells)) > 1:
         return is_below_main or bool(over_numbers)
     if {folded(split_unit(cell)[0]) for cell in over_numbers} & vocabulary.headings:
         return True
     if not is_below_main or not over_numbers:
         return False
-    # Unknown headings show by standing in columns of numbers.
+    return bool(known) or _interrupts_numbers(rows, index, vocabulary)
+
+
+def _heads_grid(rows: list[Row], index: int) -> bool:
+    """Say whether the row numbers a plate's columns, with the plate's row A under it."""
+    below = [cells[0] for _, cells in rows[index + 1 : index + 2]]
+    return below == ["A"] and [cell.lstrip("0") for cell in rows[index][1][1:3]] == ["1", "2"]
+
+
+def _interrupts_numbers(rows: list[Row], index: int, vocabulary: Vocabulary) -> bool:
+    """Unknown headings show by standing in columns of numbers. "Ni-Fe, leak" is only a bad row."""
+    number, cells = rows[index]
     earlier = reversed(rows[max(0, index - LOOK_AHEAD) : index])
-    previous = next((row for row in earlier if _filled(row[1]) > 1), (number, []))
-    under_numbers = [
+    previous_number, previous = next((row for row in earlier if _filled(row[1]) > 1), (number, []))
+    words = [
         cell
-        for cell, above in zip(cells, previous[1], strict=False)
+        for cell, above in zip(cells, previous, strict=False)
         if looks_numeric(above) and cell.casefold() not in MISSING and not stands_for_number(cell)
     ]
-    is_set_off = number > previous[0] + 1
-    return bool(vocabulary.symbols_in(under_numbers)) or (is_set_off and len(under_numbers) > 1)
+    if vocabulary.symbols_in(words):
+        return True
+    parts = re.findall(r"[A-Z][a-z]?(?![a-z])|\d", " ".join(cells))
+    may_name_sample = any(part.isdigit() or folded(part) in vocabulary.symbols for part in parts)
+    is_set_off = number > previous_number + 1
+    return is_set_off and (len(words) > 1 or (len(words) == 1 and not may_name_sample))
 
 
 def _cleaned(header: list[str]) -> list[str]:

@@ -141,8 +141,20 @@ def test_rows_that_only_look_like_remarks_stay(text, count):
 
 def test_stacked_tables_are_each_read_by_their_own_headings():
     assert read(STACKED) == ["Ni1: 4", "Fe1: 5"]
-    assert read("Ni,Fe,y\n1,0,4\n\nFe,Ni,rate\n2,0,5\n") == ["Ni1: 4"]
-    assert "not read" in findings("Ni,Fe,y\n1,0,4\n\nFe,Ni,rate\n2,0,5\n").notes[-1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ni,y\n1,4\nFe,rate\n2,5\n",
+        "catalyst,y\nNi,4\ncatalyst,rate\nFe,5\n",
+        "catalyst,y\nNi,4\n\nsample,BET\nFe,80\n",
+        "Ni,Fe,y\n1,0,4\n\n,1,2\nA,1.5,2\n",
+    ],
+)
+def test_another_table_under_the_results_is_named_and_not_read(text):
+    assert read(text) == ["Ni1: 4"]
+    assert "not read" in findings(text).notes[-1]
 
 
 def test_two_tables_about_one_candidate_need_a_word():
