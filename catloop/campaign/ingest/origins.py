@@ -34,6 +34,7 @@ class IngestDetails(TypedDict, total=False):
     layout: str  # from `Source.layout`
     mapping: dict[str, Any]  # keys of [results] that were given for this file, or remembered
     changed: str | None
+    versions: list[int]  # the earlier ingests whose file this one surely repeated
     made: list[int]  # the samples whose actual inputs it set
     failed: list[int]  # the samples that it reported as failed
     is_rereading: bool  # the inbox read a recorded file again after an edit, and found nothing new
@@ -135,16 +136,30 @@ class Origins:
     @cached_property
     def related(self) -> set[int | None]:
         """The ingests that the file may be a version of, on any evidence at all."""
-        return {
+        return set(self.versions) | {
             ingest.id
             for ingest in self.ingests
             if self.has_same_name(ingest) or self._repeated_distinctive[ingest.id]
         }
 
     @cached_property
+    def versions(self) -> list[int]:
+        """The ingests whose values the file surely repeats, and later versions of those files.
+
+        A later version may have added one row only, so it leaves no evidence of its own when
+        that very row is corrected.
+        """
+        found: set[int] = set()
+        for ingest in self.ingests:  # oldest first
+            is_later_version = not found.isdisjoint(details_of(ingest).get("versions", []))
+            if is_later_version or self._is_surely_repeated(ingest):
+                found.add(ingest.id)
+        return sorted(found)
+
+    @property
     def repeats_a_file(self) -> bool:
         """Whether the values that it repeats are surely the same ones, and no replicates."""
-        return any(map(self._is_surely_repeated, self.ingests))
+        return bool(self.versions)
 
     def _is_surely_repeated(self, ingest: Ingest) -> bool:
         repeated = self._repeated[ingest.id]

@@ -105,6 +105,7 @@ class Recogniser:
         total = Counter(sample.history[0].ingest_id for sample in earlier)
         missed = Counter(sample.history[0].ingest_id for sample in missing)
         versions = {each for each in self._origins.related if 2 * missed[each] <= total[each]}
+        versions.update(self._origins.versions)
         at_row = {
             sample.history[0].source_row: sample
             for sample in missing

@@ -56,7 +56,8 @@ def ingest(setup: Setup, source: Source, who: Who, options: IngestOptions) -> In
         history = History(setup, transaction.snapshot)
         ingests = transaction.ingests()
         earlier_ingests.require_same_units(ingests, findings.plan.units, source.name)
-        verdicts = _classified(history, findings, Origins(source, ingests), mapping, options)
+        origins = Origins(source, ingests)
+        verdicts = _classified(history, findings, origins, mapping, options)
         _require_not_computed(history, verdicts, source.name)
         report = report_on(history, findings, verdicts)
         if not options.dry_run:
@@ -65,6 +66,7 @@ def ingest(setup: Setup, source: Source, who: Who, options: IngestOptions) -> In
                 layout=layout,
                 mapping=mapping,
                 changed=options.changed,
+                versions=origins.versions,
                 is_rereading=options.is_rereading and not report.changed_anything,
             )
             setup.record_settings(transaction)
