@@ -13,9 +13,10 @@ Value = TypeVar("Value")
 
 
 def within(named: Mapping[str, Value], prefix: str) -> dict[str, Value]:
-    """The arrays whose names begin so, without that beginning."""
+    """Return the arrays whose names begin with `prefix`, without that beginning."""
     return {name.removeprefix(prefix): x for name, x in named.items() if name.startswith(prefix)}
 
 
 def under(named: Mapping[str, Value], prefix: str) -> dict[str, Value]:
+    """Put `prefix` before each name, so that several parts can be saved in one file."""
     return {prefix + name: x for name, x in named.items()}

@@ -15,6 +15,7 @@ def canonical(number: float) -> float:
 
 
 def spelled(value: Level) -> str:
+    """Return a level as people write it: 400 and not 400.0."""
     return value if isinstance(value, str) else f"{value:.12g}"
 
 

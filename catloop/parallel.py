@@ -31,7 +31,7 @@ def on_cluster(client: Any) -> Iterator[None]:
 
 @contextmanager
 def connected_to(address: str | None) -> Iterator[None]:
-    """Does nothing without an address, or if a flow has connected already."""
+    """Use the Dask scheduler at `address`, unless there is none or a flow has connected already."""
     if not address or _cluster.get():
         yield
         return
@@ -73,6 +73,7 @@ def _thread_pools() -> Any:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
+    """Keep linear algebra to one thread, for work that is already spread over the cores."""
     with nullcontext() if _is_worker.get() else _thread_pools().limit(limits=1, user_api="blas"):
         yield
 

@@ -13,6 +13,7 @@ _listener: ContextVar[Listener | None] = ContextVar("progress", default=None)
 
 @contextmanager
 def reported_to(listener: Listener | None) -> Iterator[None]:
+    """Send the progress of the work in this block to `listener`, or to nobody."""
     token = _listener.set(listener)
     try:
         yield
@@ -21,6 +22,7 @@ def reported_to(listener: Listener | None) -> Iterator[None]:
 
 
 def track(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+    """Yield the items, and report each as done when the next is asked for."""
     report = _listener.get() or (lambda *_: None)
     report(label, 0, total)
     for done, item in enumerate(items, 1):

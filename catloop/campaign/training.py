@@ -143,12 +143,14 @@ def _store_fit(
 ) -> int:
     setup = history.setup
     overview = setup.space.overview()
+    # Before the agent is saved, since a potential keeps the energies that it has relaxed for this.
+    predicted = agent.surrogates[agent.lead].predict(overview.under(agent.schema)).mean
     measurement_ids = [x.id for sample in history.measured for x in sample.history if x.active]
     arrays = agent.save() | {
         "measurements": np.array(measurement_ids),
         # These two let a later fit, even of a later release, measure its agreement with this one.
         "overview_keys": overview.keys(),
-        "overview": agent.surrogates[agent.lead].predict(overview.under(agent.schema)).mean,
+        "overview": predicted,
     }
     archive = io.BytesIO()
     np.savez_compressed(archive, allow_pickle=False, **arrays)

@@ -38,6 +38,7 @@ app.add_typer(potentials.app, name="potentials", rich_help_panel="Models")
 
 
 def main() -> None:
+    """Run the command, and print a user's mistake as one line with no traceback."""
     # Imports and ingests make many lasting objects, and searching them for cycles took a third of
     # each command's time.
     gc.set_threshold(200_000)

@@ -32,11 +32,12 @@ def with_given(defaults: Settings, **options: Any) -> Settings:
 
 
 def checkpoint_for(out: Path) -> Path:
-    """Kept beside the output until that is written, so that the same command resumes."""
+    """Return where training is saved until `out` is written, so that the same command resumes."""
     return out.with_name(out.name + ".checkpoint")
 
 
 def opened(folder: Path) -> "Campaign":
+    """Open the campaign, importing its package only now, so that help stays quick."""
     from catloop.campaign import Campaign
 
     return Campaign.open(folder)

@@ -26,23 +26,28 @@ def _plain(text: str) -> str:
 
 
 def say(*lines: str) -> None:
+    """Print lines to standard output, without control characters."""
     for line in lines:
         print(_plain(line), flush=True)
 
 
 def warn(text: str, label: str = "Warning") -> None:
+    """Print one labelled message to standard error."""
     print(f"{label}: {_plain(text)}", file=sys.stderr, flush=True)
 
 
 def show_json(data: Any) -> None:
+    """Print a view as JSON, with times as text."""
     print(json.dumps(data, indent=2, default=str))
 
 
 def print_csv(frame: "DataFrame") -> None:
+    """Print a table as CSV in which text stays text."""
     sys.stdout.write(to_csv([list(frame.columns), *frame.itertuples(index=False)]))
 
 
 def show_table(table: tables.TextTable) -> None:
+    """Draw a table, as wide as the terminal."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -64,18 +69,21 @@ def show_table(table: tables.TextTable) -> None:
 
 
 def show_batch(view: "BatchView") -> None:
+    """Draw a batch, and name the samples that cannot be made."""
     show_table(tables.batch_table(view))
     for problem in view["problems"]:
         warn(problem, label="Cannot be made")
 
 
 def show_step(report: "StepReport") -> None:
+    """Print what a step did, the files that it wrote and its warnings."""
     say(*report.events, *(f"  {path}" for path in report.files))
     for warning in report.warnings:
         warn(warning)
 
 
 def show_what_is_next(campaign: "Campaign", with_batch: bool = True) -> None:
+    """Print the warnings and what the campaign waits for, with the batch if that is approval."""
     status = campaign.status()
     if status["waiting_on"] == "approval" and with_batch:
         show_batch(campaign.batch())
@@ -84,12 +92,14 @@ def show_what_is_next(campaign: "Campaign", with_batch: bool = True) -> None:
 
 
 def show_warnings(warnings: Iterable[str]) -> None:
+    """Print each warning to standard error."""
     for warning in warnings:
         warn(warning)
 
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
+    """Show long work as a bar on a terminal, and as an occasional line in a log."""
     if not sys.stderr.isatty():
         last = time.monotonic()
 

@@ -17,11 +17,15 @@ _QUIET = {
 
 
 def turn_telemetry_off() -> None:
+    """Keep Prefect from reporting its use to anyone."""
     os.environ.update(_QUIET)
 
 
 def has_own_server() -> bool:
-    """Only this variable counts: a saved Prefect profile must not send results to its cloud."""
+    """Say whether the user has named a Prefect server.
+
+    Only this variable counts: a saved Prefect profile must not send results to its cloud.
+    """
     return bool(os.environ.get("PREFECT_API_URL"))
 
 
@@ -34,10 +38,12 @@ def _private_server(home: Path, password: str) -> None:
 
 
 def new_password() -> str:
+    """Return a random password for a private Prefect server."""
     return f"catloop:{secrets.token_urlsafe(18)}"  # Prefect takes user:password as one secret
 
 
 def use_temporary_server() -> None:
+    """Have Prefect start a private server that ends with this process, unless one is named."""
     os.environ.setdefault("PREFECT_LOGGING_LEVEL", "WARNING")
     if not has_own_server():
         home = Path(tempfile.mkdtemp(prefix="catloop-prefect-"))
@@ -49,11 +55,12 @@ def use_temporary_server() -> None:
 
 
 def catloop_home() -> Path:
+    """Return the folder that holds the password and the Prefect database of `serve`."""
     return Path(os.environ.get("CATLOOP_HOME") or Path.home() / ".catloop")
 
 
 def password_file() -> Path:
-    """Made on first use, for its owner's eyes only."""
+    """Return the file with the server's password. It is made on first use, for its owner only."""
     path = catloop_home() / "password"
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists() or not path.read_text().strip():
@@ -63,6 +70,7 @@ def password_file() -> Path:
 
 
 def use_lasting_server(host: str, port: int) -> None:
+    """Point Prefect at the server of `serve`, whose runs outlive a restart."""
     _private_server(catloop_home() / "prefect", password_file().read_text().strip())
     address = f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}"
     os.environ["PREFECT_API_URL"] = f"{address}/api"

@@ -23,6 +23,7 @@ SILENT = timedelta(minutes=10)  # after which a form that was being opened is ta
 
 
 def deployment_name(campaign: Campaign) -> str:
+    """Return the campaign's name in Prefect: its folder's name and its code."""
     readable = "".join(x if x.isalnum() else "-" for x in campaign.folder.name)
     return f"{readable}-{campaign.code}"
 
@@ -54,16 +55,21 @@ def _end(run: FlowRun, state: State[Any]) -> None:
 
 
 def start_step(campaign: Campaign) -> None:
+    """Ask for a step now, ahead of the schedule."""
     _start(campaign, STEP_FLOW, f"step of {campaign.folder.name}")
 
 
 def start_training(campaign: Campaign) -> None:
-    """A run that has begun holds the campaign's lease, and one that died must not be waited for."""
+    """Ask the work pool to retrain, unless such a run waits already.
+
+    A run that has begun holds the campaign's lease, and one that died must not be waited for.
+    """
     if not _runs(campaign, TRAINING_FLOW, WAITING):
         _start(campaign, TRAINING_FLOW, f"training of {campaign.folder.name}")
 
 
 def open_form(campaign: Campaign, cycle: int, seen: str, problem: str = "") -> None:
+    """Start the approval form of a batch. `problem` says why the last answer was refused."""
     name = f"approve batch {cycle} of {campaign.folder.name}"
     _start(campaign, APPROVAL_FLOW, name, cycle=cycle, seen=seen, problem=problem)
 
@@ -91,7 +97,7 @@ def align_forms(campaign: Campaign) -> None:
 
 
 def close_interrupted(campaign: Campaign) -> None:
-    """Runs that were killed with an earlier `serve` would show as running for ever."""
+    """End the runs that were killed with an earlier `serve`, which would run for ever."""
     for flow_name in (STEP_FLOW, APPROVAL_FLOW):
         for run in _runs(campaign, flow_name, ACTIVE):
             _end(run, Crashed(message="Interrupted. The next step carries on from the store."))

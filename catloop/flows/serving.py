@@ -72,6 +72,7 @@ def _schedule(campaign: Campaign) -> Any:
 
 
 def serve(campaigns: Sequence[Campaign], on_ready: Callable[[], None]) -> None:
+    """Deploy each campaign's flows, call `on_ready`, and run what is due until interrupted."""
     # The deployments have no concurrency limit: its slot would outlive a killed run, while the
     # campaign's own lease does not. Schedules stay on at shutdown, so a restart needs no unpausing.
     limit = min(len(campaigns), 2 * (os.cpu_count() or 1)) + 3

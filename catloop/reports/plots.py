@@ -31,6 +31,7 @@ def literal(text: str) -> str:
 def panels(
     count: int, size: tuple[float, float] = (5.2, 3.9), across: int = 2
 ) -> tuple[Figure, list[Any]]:
+    """Return a figure with `count` axes in rows of `across`. `size` is one panel's, in inches."""
     columns = min(count, across)
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
@@ -43,6 +44,7 @@ def panels(
 
 
 def rendered(figure: Figure, kind: str = "png", dpi: int = 110) -> bytes:
+    """Return a figure as the bytes of a PNG, PDF or SVG file."""
     content = io.BytesIO()
     with rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):  # journals want editable text
         figure.savefig(content, format=kind, dpi=dpi)
@@ -50,15 +52,18 @@ def rendered(figure: Figure, kind: str = "png", dpi: int = 110) -> bytes:
 
 
 def data_address(figure: Figure) -> str:
+    """Return a figure as a `data:` address, so that a report stays one file."""
     return "data:image/png;base64," + base64.b64encode(rendered(figure)).decode()
 
 
 def label(history: History, name: str) -> str:
+    """Return an objective's name and unit, for an axis."""
     unit = history.setup.spec.objectives[name].unit
     return literal(f"{name} ({unit})" if unit else name)
 
 
 def by_cycle(figure: Figure, axes: Any, x: Floats | Ints, y: Floats, cycles: Any) -> None:
+    """Draw points coloured by their cycle, with a colour bar."""
     dots = axes.scatter(
         x,
         y,
@@ -78,6 +83,7 @@ def _cycles(history: History) -> Any:
 
 
 def progress(history: History) -> Figure | None:
+    """Draw each objective's results in the order of their cycles, with the best so far."""
     names = [name for name, values in history.values.items() if not np.isnan(values).all()]
     if not names:
         return None
@@ -103,7 +109,7 @@ def progress(history: History) -> Figure | None:
 
 
 def predicted_against_measured(history: History) -> Figure | None:
-    """The predictions as they were frozen."""
+    """Draw each result against the prediction that was frozen before it came."""
     series = {}
     for name, values in history.values.items():
         pairs = zip(history.measured, values, strict=True)
@@ -158,6 +164,7 @@ def pareto_front(history: History) -> Figure | None:
 
 
 def importances(shares_by_objective: Mapping[str, Mapping[str, float]]) -> Figure | None:
+    """Draw the twelve inputs that the trees split on most, for each objective."""
     if not shares_by_objective:
         return None
     figure, grid = panels(len(shares_by_objective), (5.4, 3.4))
@@ -171,6 +178,7 @@ def importances(shares_by_objective: Mapping[str, Mapping[str, float]]) -> Figur
 
 
 def convergence(history: History) -> Figure | None:
+    """Draw how well each cycle's model agrees with the one before."""
     series = [
         (x.cycle, x.agreement) for x in history.snapshot.batches.values() if x.agreement is not None
     ]
@@ -188,6 +196,7 @@ def convergence(history: History) -> Figure | None:
 
 
 def backtest_curves(result: Mapping[str, Any]) -> Figure:
+    """Draw each agent's hits and best value against the number of experiments."""
     figure, grid = panels(2)
     titles = {"hits_curve": "Hits (picks among the best 5%)", "best_curve": result["best_label"]}
     numbers = np.arange(1, result["experiments"] + 1)

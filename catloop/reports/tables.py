@@ -25,11 +25,14 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|#!&~:@$]|(?<=www)\.")
 
 
 class TextTable(NamedTuple):
+    """A table of text, which the terminal, the report and Prefect each draw in their own way."""
+
     title: str
     header: list[str]
     rows: list[list[str]]
 
     def markdown(self) -> str:
+        """Return the table as Markdown in which every cell stays text."""
         lines = [[escaped(cell) for cell in row] for row in (self.header, *self.rows)]
         lines.insert(1, ["---"] * len(self.header))
         table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
@@ -43,6 +46,7 @@ def escaped(text: str) -> str:
 
 
 def number(value: float | str | None) -> str:
+    """Return a cell's text: four digits of a number, or a dash for nothing."""
     return f"{value:.4g}" if isinstance(value, float) else str("-" if value is None else value)
 
 
@@ -53,6 +57,7 @@ def _nearest(sample: SampleView | None) -> str:
 
 
 def batch_table(view: BatchView) -> TextTable:
+    """Lay out a batch with its predictions and reasons, without empty columns."""
     rows = view["rows"]
     predicted = list(dict.fromkeys(name for row in rows for name in row["predictions"]))
     columns: dict[str, list[str]] = {
@@ -76,6 +81,7 @@ def batch_table(view: BatchView) -> TextTable:
 
 
 def results_table(title: str, samples: Sequence[SampleView]) -> TextTable:
+    """Lay out measured samples, with a column for each objective."""
     objectives = list(samples[0]["results"]) if samples else []
     rows = [
         [x["sample_id"], str(x["cycle"]), x["candidate"], *map(number, x["results"].values())]
@@ -85,6 +91,7 @@ def results_table(title: str, samples: Sequence[SampleView]) -> TextTable:
 
 
 def status_lines(status: StatusView) -> list[str]:
+    """Return the sentences that sum up a campaign."""
     about = "about " if status["candidates_estimated"] else ""
     lines = [
         f"Campaign {status['campaign']}: {status['measured']:,} measured, "
@@ -108,6 +115,7 @@ def status_lines(status: StatusView) -> list[str]:
 
 
 def quality_lines(name: str, noise: Noise | None, record: TrackRecord | None) -> list[str]:
+    """Return the sentences on an objective's noise, and on how its predictions have fared."""
     lines = []
     if noise:
         lines.append(
@@ -124,6 +132,7 @@ def quality_lines(name: str, noise: Noise | None, record: TrackRecord | None) ->
 
 
 def status_warnings(status: StatusView, with_refusals: bool = True) -> list[str]:
+    """Return everything in a status that needs a person's attention."""
     warnings = list(status["refused_files"].values()) if with_refusals else []
     warnings += [*status["drift"], *status["surprises"]]
     warnings += [f"Left out of the space: {x}" for x in status["left_out"][:LEFT_OUT_SHOWN]]
@@ -162,6 +171,8 @@ def validation_table(scores: Mapping[str, ValidationView], folds: int) -> TextTa
 
 
 def comparison_tables(objective: str, comparison: ComparisonResult) -> list[TextTable]:
+    """Lay out the ranked models, the transfer methods and the inputs' importances."""
+
     def scores(row: Mapping[str, Any]) -> list[str]:
         return [f"{row['r2']:.3f}", f"{row['mae']:.4g}", f"{row['rmse']:.4g}"]
 
@@ -193,6 +204,7 @@ def comparison_tables(objective: str, comparison: ComparisonResult) -> list[Text
 
 
 def log_table(entries: Sequence[LogEntry]) -> TextTable:
+    """Lay out decisions and ingests, in local time."""
     rows = [
         [
             f"{entry['at'].astimezone():%Y-%m-%d %H:%M}",
@@ -208,6 +220,7 @@ def log_table(entries: Sequence[LogEntry]) -> TextTable:
 
 
 def backtest_table(result: BacktestView) -> TextTable:
+    """Lay out each agent's hits, best value and experiments saved."""
     title = "{experiments} experiments in batches of {batch}, from {start} at random; {seeds} seeds"
     rows = [
         [

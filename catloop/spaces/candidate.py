@@ -11,7 +11,10 @@ from catloop.canonical import Level, canonical, digest, spelled
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """Build these with `of`, which makes the content canonical."""
+    """Amounts by component and levels by condition, in the space's units, or a structure.
+
+    Build one with `of` or `of_structure`, which make equal content give an equal ID.
+    """
 
     composition: dict[str, float]
     conditions: dict[str, Level]
@@ -21,6 +24,7 @@ class Candidate:
     def of(
         cls, composition: Mapping[str, float], conditions: Mapping[str, Level] | None = None
     ) -> "Candidate":
+        """Return the candidate with these inputs, rounded, and without amounts of zero."""
         return cls(
             {name: canonical(amount) for name, amount in composition.items() if amount},
             {
@@ -33,21 +37,25 @@ class Candidate:
     def of_structure(
         cls, structure: Structure, labels: Mapping[str, Level] | None = None
     ) -> "Candidate":
+        """Return a structure as a candidate. Its composition is in atomic fractions."""
         shares = {x: canonical(n / len(structure)) for x, n in structure.counts.items()}
         return cls(shares, dict(labels or {}), structure)
 
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> "Candidate":
+        """Rebuild a candidate from its stored `content`."""
         structure = Structure.of(**content["structure"]) if "structure" in content else None
         return cls(content["composition"], content["conditions"], structure)
 
     @property
     def content(self) -> dict[str, Any]:
+        """The candidate as JSON can hold it."""
         atoms = {"structure": self.structure.content} if self.structure else {}
         return {"composition": self.composition, "conditions": self.conditions} | atoms
 
     @cached_property
     def id(self) -> str:
+        """The hash of the content. Stores hold it, so it never changes."""
         return self.structure.id if self.structure else digest(self.content)
 
     def __eq__(self, other: object) -> bool:

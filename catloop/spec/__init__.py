@@ -18,6 +18,7 @@ _SPACE_KINDS = ("combinations", "mixtures", "table", "structures", "substitution
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Read a TOML file, or raise a SpecError that names it."""
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
@@ -29,6 +30,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def load_spec(folder: Path) -> Spec:
+    """Read and check the campaign.toml in a folder."""
     path = folder / FILE_NAME
     if not path.is_file():
         raise SpecError(f"There is no {FILE_NAME} in {folder}. `catloop init` writes one.")
@@ -50,6 +52,7 @@ def with_mapping(spec: Spec, mapping: Mapping[str, Any]) -> Spec:
 
 
 def explain(error: ValidationError, within: str = "", source: str = FILE_NAME) -> SpecError:
+    """Turn pydantic's error into one line for each wrong key. `within` is the keys' table."""
     lines = []
     for problem in error.errors():
         place = [str(part) for part in problem["loc"]]

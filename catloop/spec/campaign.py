@@ -15,6 +15,8 @@ MAX_BATCH = 2_000
 
 
 class AgentSpec(OpenSection):
+    """[agent]: the model and the selection rule. Other keys are their options."""
+
     model: str = "auto"
     select: str = "auto"
     threshold: float | None = None
@@ -23,6 +25,8 @@ class AgentSpec(OpenSection):
 
 
 class BatchSpec(Section):
+    """[batch]: what a batch holds, who approves it and when the next is proposed."""
+
     size: int = Field(20, ge=1, le=MAX_BATCH)
     retests: NonNegativeInt = 0
     confirmations: NonNegativeInt = 0
@@ -45,20 +49,28 @@ class BatchSpec(Section):
 
 
 class InstrumentSpec(OpenSection):
+    """[instrument]: what makes and measures the samples. Other keys are its options."""
+
     kind: str = "plate"
     accept_ingested: bool = False  # whether ingested values may join those that it computes
 
 
 class ScheduleSpec(Section):
+    """[schedule]: when a served campaign takes a step."""
+
     cron: str = "*/10 * * * *"
     timezone: str | None = None  # by default, that of the machine
 
 
 class NotifySpec(Section):
+    """[notify]: where a served campaign sends its notices."""
+
     blocks: tuple[str, ...] = ()  # Prefect's notification blocks, each as type/name
 
 
 class StopSpec(Section):
+    """[stop]: the campaign ends when any one of these is reached."""
+
     cycles: PositiveInt | None = None
     experiments: PositiveInt | None = None
     target: float | None = None
@@ -66,15 +78,21 @@ class StopSpec(Section):
 
 
 class StoreSpec(Section):
+    """[store]: the database, if it is not the SQLite file in the campaign's folder."""
+
     url: str | None = Field(None, repr=False)  # may hold a password
 
 
 class ComputeSpec(Section):
+    """[compute]: other machines to retrain on."""
+
     dask: str | None = None  # a scheduler's address
     work_pool: str | None = None  # of Prefect, for retraining under `serve`
 
 
 class Spec(Section):
+    """A campaign's settings, one field for each table of campaign.toml."""
+
     seed: int = Field(0, ge=0, lt=2**32)
     objectives: dict[str, Objective] = Field(min_length=1, max_length=20)
     space: SpaceSpec

@@ -9,6 +9,7 @@ from catloop.errors import suggestion
 
 
 def refuse_unknown_keys(given: Iterable[str], known: Iterable[str]) -> None:
+    """Raise a ValueError for the first unknown key, with a near miss or the known ones."""
     known = list(known)
     for key in given:
         if key not in known:
@@ -17,10 +18,13 @@ def refuse_unknown_keys(given: Iterable[str], known: Iterable[str]) -> None:
 
 
 class Section(BaseModel):
+    """A frozen table of settings that refuses unknown keys."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def keys(cls) -> list[str]:
+        """Return the keys as the user writes them."""
         return [field.alias or name for name, field in cls.model_fields.items()]
 
     @model_validator(mode="before")
@@ -38,4 +42,5 @@ class OpenSection(Section):
 
     @property
     def others(self) -> dict[str, Any]:
+        """The keys that this table does not declare."""
         return self.model_extra or {}

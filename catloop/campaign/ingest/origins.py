@@ -136,10 +136,12 @@ class Origins:
     @cached_property
     def related(self) -> set[int | None]:
         """The ingests that the file may be a version of, on any evidence at all."""
-        return set(self.versions) | {
+        return {
             ingest.id
             for ingest in self.ingests
-            if self.has_same_name(ingest) or self._repeated_distinctive[ingest.id]
+            if ingest.id in self.versions
+            or self.has_same_name(ingest)
+            or self._repeated_distinctive[ingest.id]
         }
 
     @cached_property
