@@ -5,8 +5,8 @@ from collections.abc import Collection
 from catloop.chemistry.bases import MOLE_FRACTION, amount_unit, bases_mentioned
 from catloop.chemistry.formula import PERCENT
 from catloop.chemistry.units import looks_like_unit
-from catloop.results.names import Context
-from catloop.results.plan import BlockPlan, Column, Role
+from catloop.results.names import ReadingContext
+from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.results.spare import is_nonzero, sampled_cells
 from catloop.tables.table import Table
 from catloop.tables.text import split_unit, splits
@@ -29,21 +29,21 @@ def name_and_unit(column: Column, table: Table, components: Collection[str]) -> 
     return name, _SAME_AS.get(unit, unit)
 
 
-def settle_basis(block: BlockPlan, table: Table, context: Context) -> dict[str, str]:
+def settle_basis(block: BlockPlan, table: Table, context: ReadingContext) -> dict[str, str]:
     """Give each column of amounts its unit. Returns those units, if the space declares none."""
     wanted, given = context.composition.basis, context.mapping.basis
-    if block.having(Role.SAMPLE_ID) and block.having(Role.ELEMENT):
+    if block.having(ColumnRole.SAMPLE_ID) and block.having(ColumnRole.ELEMENT):
         given = None  # catloop's own sheets are always on the space's basis
     block.basis = given or wanted
     block.basis_is_given = given is not None
-    columns = block.having(Role.ELEMENT, Role.SLOT_AMOUNT, Role.FORMULA)
+    columns = block.having(ColumnRole.ELEMENT, ColumnRole.SLOT_AMOUNT, ColumnRole.FORMULA)
     for column in columns:
         column.unit = _stated_unit(column, table, context) or given or ""
         column.recorded_unit = wanted or column.unit
     has_bare_amounts = any(
         not column.unit and any(map(is_nonzero, sampled_cells(column, table))) for column in columns
     )
-    is_settled = context.mapping.basis or block.having(Role.BASIS) or not wanted
+    is_settled = context.mapping.basis or block.having(ColumnRole.BASIS) or not wanted
     if has_bare_amounts and not is_settled:
         mentioned = {
             x for text in (table.sheet.name, *table.remarks) for x in bases_mentioned(text)
@@ -53,10 +53,10 @@ def settle_basis(block: BlockPlan, table: Table, context: Context) -> dict[str, 
                 f"the amounts could be in {min(map(str, others))}, which the file mentions, or in "
                 f"the space's {wanted}. {CHOOSE_BASIS}"
             )
-    return {x.name: x.unit for x in block.having(Role.ELEMENT) if x.unit and not wanted}
+    return {x.name: x.unit for x in block.having(ColumnRole.ELEMENT) if x.unit and not wanted}
 
 
-def _stated_unit(column: Column, table: Table, context: Context) -> str:
+def _stated_unit(column: Column, table: Table, context: ReadingContext) -> str:
     """Return the unit in or under a heading. Raises DataError if it is no unit of amounts."""
     given = context.mapping.basis
     unit = name_and_unit(column, table, context.composition.components)[1]
@@ -64,7 +64,7 @@ def _stated_unit(column: Column, table: Table, context: Context) -> str:
         return given
     if amount_unit(unit, given or context.composition.basis):
         return unit
-    is_mapped = column.role != Role.ELEMENT or column.name in context.mapping.columns
+    is_mapped = column.role != ColumnRole.ELEMENT or column.name in context.mapping.columns
     if unit != PERCENT and not looks_like_unit(unit):  # a remark, as in "Ni (ICP)"
         if is_mapped or given:
             return ""

@@ -16,8 +16,8 @@ from catloop.errors import suggestion
 from catloop.results.amount_units import CHOOSE_BASIS
 from catloop.results.cells import BadCell, OutsideSpace
 from catloop.results.loadings import Loadings
-from catloop.results.names import Context
-from catloop.results.plan import BlockPlan, Column, Role
+from catloop.results.names import ReadingContext
+from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.results.spare import is_nonzero
 from catloop.spaces.parameters.composition import SUM_TOLERANCE, Amounts, summed
 from catloop.tables.numbers import Ambiguity, looks_numeric, why_not_a_number
@@ -31,16 +31,18 @@ _UNKNOWN = frozenset({"na", "n/a", "n.a.", "nan", "null"})
 class AmountReader:
     """Reads the compositions of one block's rows."""
 
-    def __init__(self, block: BlockPlan, table: Table, context: Context) -> None:
+    def __init__(self, block: BlockPlan, table: Table, context: ReadingContext) -> None:
         self._block = block
         self._table = table
         self._context = context
         self._composition = context.composition
-        self._elements = block.having(Role.ELEMENT)
-        self._formula = block.column(Role.FORMULA)
-        self._slots = [(x, block.column(Role.SLOT_AMOUNT, x.name)) for x in block.having(Role.SLOT)]
-        self._basis_column = block.column(Role.BASIS)
-        self._columns = block.having(Role.ELEMENT, Role.FORMULA, Role.SLOT)
+        self._elements = block.having(ColumnRole.ELEMENT)
+        self._formula = block.column(ColumnRole.FORMULA)
+        self._slots = [
+            (x, block.column(ColumnRole.SLOT_AMOUNT, x.name)) for x in block.having(ColumnRole.SLOT)
+        ]
+        self._basis_column = block.column(ColumnRole.BASIS)
+        self._columns = block.having(ColumnRole.ELEMENT, ColumnRole.FORMULA, ColumnRole.SLOT)
         self._permitted = {*self._composition.components, *context.mapping.allow}
         self._remembered: dict[tuple[int, str, type, str], tuple[float, str | None]] = {}
         self._loadings = Loadings(context)
@@ -78,7 +80,7 @@ class AmountReader:
         else:
             return
         cause = f"{wrong}. Check the row, or declare the file's [results] basis."
-        largest = self._block.column(Role.ELEMENT, max(amounts, key=amounts.__getitem__))
+        largest = self._block.column(ColumnRole.ELEMENT, max(amounts, key=amounts.__getitem__))
         raise BadCell(largest.index, cause) if largest else ValueError(cause)
 
     def _row_unit(self, cells: list[str]) -> str:

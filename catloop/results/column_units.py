@@ -11,8 +11,8 @@ from catloop.chemistry.units import (
 )
 from catloop.errors import DataError
 from catloop.results.headings import is_bare_uncertainty, says_measured
-from catloop.results.names import Context
-from catloop.results.plan import BlockPlan, Column, Role
+from catloop.results.names import ReadingContext
+from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.spaces.parameters.numeric import Numeric
 from catloop.spaces.parameters.parameter import Condition
 from catloop.tables.numbers import TypedNumber, split_quantity, starts_as_number
@@ -24,14 +24,16 @@ _OTHER_SCALES = ("K", "°F")  # a space's bare temperatures are most often in °
 _UNIT_IN_TITLE = re.compile(r"\bin ([^\s,;]{2,}|K\b)|[(\[]([^()\[\]]+)[)\]]")
 
 
-def settle_units(block: BlockPlan, table: Table, context: Context) -> dict[str, str]:
+def settle_units(block: BlockPlan, table: Table, context: ReadingContext) -> dict[str, str]:
     """Give each column of numbers its unit. Returns those for which the campaign declares none."""
     conditions = context.space.schema.conditions
     undeclared: dict[str, str] = {}
-    for column in block.having(Role.OBJECTIVE, Role.CONDITION, Role.MEASURED_UNDER):
-        if column.role == Role.OBJECTIVE:
+    for column in block.having(
+        ColumnRole.OBJECTIVE, ColumnRole.CONDITION, ColumnRole.MEASURED_UNDER
+    ):
+        if column.role == ColumnRole.OBJECTIVE:
             declared = context.spec.objectives[column.name].unit
-        elif column.role == Role.MEASURED_UNDER:
+        elif column.role == ColumnRole.MEASURED_UNDER:
             declared = ""
         elif isinstance(conditions[column.name], Numeric):
             declared = conditions[column.name].unit
@@ -41,13 +43,13 @@ def settle_units(block: BlockPlan, table: Table, context: Context) -> dict[str, 
         _ColumnUnit(column, block, table, context).settle(declared)
         if column.unit and not declared:
             undeclared[column.name] = column.unit
-            if column.role == Role.CONDITION and column.name not in context.mapping.units:
+            if column.role == ColumnRole.CONDITION and column.name not in context.mapping.units:
                 _refuse_other_scale(column, conditions[column.name], table)
-    for column in block.having(Role.UNCERTAINTY):
-        if objective := block.column(Role.OBJECTIVE, column.name):
+    for column in block.having(ColumnRole.UNCERTAINTY):
+        if objective := block.column(ColumnRole.OBJECTIVE, column.name):
             _settle_uncertainty(column, objective, table)
         else:
-            column.role = Role.UNUSED
+            column.role = ColumnRole.UNUSED
             column.name = ""
     return undeclared
 
@@ -55,14 +57,16 @@ def settle_units(block: BlockPlan, table: Table, context: Context) -> dict[str, 
 class _ColumnUnit:
     """Weighs what the heading, a row of units, the cells and the user say about one column."""
 
-    def __init__(self, column: Column, block: BlockPlan, table: Table, context: Context) -> None:
+    def __init__(
+        self, column: Column, block: BlockPlan, table: Table, context: ReadingContext
+    ) -> None:
         self._column = column
         self._table = table
-        self._unit_column = block.column(Role.UNIT, column.name)
+        self._unit_column = block.column(ColumnRole.UNIT, column.name)
         mapped = context.mapping.columns.get(column.name, "")
         self._is_mapped = folded(mapped) == folded(column.heading)
         # Catloop writes conditions in their declared units, whatever the lab's own files use.
-        is_catloops = block.is_own_sheet and column.role == Role.CONDITION
+        is_catloops = block.is_own_sheet and column.role == ColumnRole.CONDITION
         self._users_unit = "" if is_catloops else context.mapping.units.get(column.name, "")
 
     def settle(self, declared: str) -> None:
@@ -142,7 +146,9 @@ class _ColumnUnit:
         column = self._column
         if stated and looks_like_unit(stated):
             return stated
-        is_vouched_for = self._is_mapped or self._users_unit or column.role == Role.MEASURED_UNDER
+        is_vouched_for = (
+            self._is_mapped or self._users_unit or column.role == ColumnRole.MEASURED_UNDER
+        )
         if stated and stated not in _NO_UNIT and not is_vouched_for:
             raise self._refusal(
                 f'may be {column.name} or something else, since "{stated}" is not a known unit. If '

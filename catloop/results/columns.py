@@ -9,22 +9,22 @@ from catloop.results.headings import (
     is_uncertainty_of,
     says_measured,
 )
-from catloop.results.names import BOOKKEEPING, Context
-from catloop.results.plan import BlockPlan, Column, Role
+from catloop.results.names import BOOKKEEPING, ReadingContext
+from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.results.spare import spare_columns
 from catloop.tables.numbers import starts_as_number
 from catloop.tables.table import Table
 from catloop.tables.text import MISSING, folded, split_unit, splits
 
 _ROLES_OF_BOOKKEEPING = {
-    "sample_id": Role.SAMPLE_ID,
-    "position": Role.POSITION,
-    "status": Role.STATUS,
-    "note": Role.NOTE,
+    "sample_id": ColumnRole.SAMPLE_ID,
+    "position": ColumnRole.POSITION,
+    "status": ColumnRole.STATUS,
+    "note": ColumnRole.NOTE,
 }
 _ALSO_CALLED = {
-    Role.POSITION: ("well", "well position", "well id"),
-    Role.NOTE: ("notes", "comment", "comments", "remark", "remarks"),
+    ColumnRole.POSITION: ("well", "well position", "well id"),
+    ColumnRole.NOTE: ("notes", "comment", "comments", "remark", "remarks"),
 }
 _PREDICTIONS = ("_pred", "_low", "_high")
 
@@ -32,7 +32,7 @@ _PREDICTIONS = ("_pred", "_low", "_high")
 class ColumnFinder:
     """Assigns the roles of one block's columns, apart from those of an unnamed composition."""
 
-    def __init__(self, block: BlockPlan, table: Table, context: Context) -> None:
+    def __init__(self, block: BlockPlan, table: Table, context: ReadingContext) -> None:
         self._block = block
         self._table = table
         self._context = context
@@ -52,15 +52,17 @@ class ColumnFinder:
         self._take_quantities()
         self._take_bare_uncertainties()
         self._take_unit_columns()
-        if self._context.space.schema.has_structures and not self._block.having(Role.STRUCTURE):
-            self._take_first(NAME_COLUMNS, Role.STRUCTURE)
+        if self._context.space.schema.has_structures and not self._block.having(
+            ColumnRole.STRUCTURE
+        ):
+            self._take_first(NAME_COLUMNS, ColumnRole.STRUCTURE)
 
     def _find(self, headings: list[str], among: list[Column] | None = None) -> dict[str, Column]:
         free = {column.index for column in (spare_columns(self._block) if among is None else among)}
         found = self._table.match(headings, set(range(len(self._table.header))) - free)
         return {heading: self._by_index[index] for heading, index in found.items()}
 
-    def _take_first(self, headings: tuple[str, ...], role: Role) -> None:
+    def _take_first(self, headings: tuple[str, ...], role: ColumnRole) -> None:
         for heading in headings:
             if found := self._find([heading]):
                 found[heading].role = role
@@ -75,7 +77,7 @@ class ColumnFinder:
         unwanted |= {folded(name) for name in context.mapping.ignore}
         for column in spare_columns(self._block):
             if folded(column.heading) in unwanted:
-                column.role = Role.IGNORED
+                column.role = ColumnRole.IGNORED
 
     def _take_mapped(self) -> None:
         """Catloop's own sheets come back with none of these headings, which is no fault."""
@@ -86,51 +88,54 @@ class ColumnFinder:
             if 0 < len(missing) < len(together):
                 raise self._table.refusal(*map(self._table.lacks, missing))
         wanted = [(heading, *self._role_of(name)) for name, heading in mapping.columns.items()]
-        wanted += [(mapping.formula or "", Role.FORMULA, "")]
-        wanted += [(heading, Role.SLOT, heading) for heading in mapping.slots]
+        wanted += [(mapping.formula or "", ColumnRole.FORMULA, "")]
+        wanted += [(heading, ColumnRole.SLOT, heading) for heading in mapping.slots]
         wanted += [
-            (heading, Role.SLOT_AMOUNT, slot)
+            (heading, ColumnRole.SLOT_AMOUNT, slot)
             for heading, slot in zip(mapping.amounts, mapping.slots, strict=False)
         ]
-        wanted += [(heading, Role.MEASURED_UNDER, heading) for heading in mapping.conditions]
+        wanted += [(heading, ColumnRole.MEASURED_UNDER, heading) for heading in mapping.conditions]
         for heading, role, name in wanted:
             if column := found.get(heading):
-                if column.role != Role.UNUSED:
+                if column.role != ColumnRole.UNUSED:
                     raise self._table.refusal(f'[results] gives column "{heading}" two meanings.')
                 column.role = role
                 column.name = name
 
-    def _role_of(self, name: str) -> tuple[Role, str]:
+    def _role_of(self, name: str) -> tuple[ColumnRole, str]:
         """Return the role and the subject of a key of [results] columns."""
         schema, objectives = self._context.space.schema, self._context.spec.objectives
         if name in objectives:
-            return Role.OBJECTIVE, name
+            return ColumnRole.OBJECTIVE, name
         if name in schema.conditions:
-            return Role.CONDITION, name
+            return ColumnRole.CONDITION, name
         if name in schema.components:
-            return Role.ELEMENT, name
+            return ColumnRole.ELEMENT, name
         if name.removesuffix("_std") in objectives:
-            return Role.UNCERTAINTY, name.removesuffix("_std")
-        others = _ROLES_OF_BOOKKEEPING | {"structure": Role.STRUCTURE, "basis": Role.BASIS}
+            return ColumnRole.UNCERTAINTY, name.removesuffix("_std")
+        others = _ROLES_OF_BOOKKEEPING | {
+            "structure": ColumnRole.STRUCTURE,
+            "basis": ColumnRole.BASIS,
+        }
         if name not in (*others, *BOOKKEEPING):
             raise self._table.refusal(f'[results] columns: "{name}" is not an input or objective.')
-        return others.get(name, Role.OWN), ""
+        return others.get(name, ColumnRole.OWN), ""
 
     def _take_bookkeeping(self) -> None:
         block, context = self._block, self._context
         inputs = {*context.space.schema.names, *context.spec.objectives}
         among = [column for column in spare_columns(self._block) if column.heading not in inputs]
         wanted = [
-            x for x in BOOKKEEPING if not block.having(_ROLES_OF_BOOKKEEPING.get(x, Role.OWN))
+            x for x in BOOKKEEPING if not block.having(_ROLES_OF_BOOKKEEPING.get(x, ColumnRole.OWN))
         ]
         found = self._find(wanted, among)
         for name, column in found.items():
-            column.role = _ROLES_OF_BOOKKEEPING.get(name, Role.OWN)
+            column.role = _ROLES_OF_BOOKKEEPING.get(name, ColumnRole.OWN)
         block.is_own_sheet = {"sample_id", "role"} <= found.keys()
         if not block.is_own_sheet:
             for column in found.values():
-                if column.role == Role.OWN:  # somebody else's "cycle" or "reason"
-                    column.role = Role.UNUSED
+                if column.role == ColumnRole.OWN:  # somebody else's "cycle" or "reason"
+                    column.role = ColumnRole.UNUSED
         for role, headings in _ALSO_CALLED.items():
             if not block.having(role):
                 self._take_first(
@@ -146,16 +151,16 @@ class ColumnFinder:
         if is_export or any(predictions):  # then y_std is the model's spread, and no measurement's
             predictions.append(by_heading.get(folded(name + "_std")))
         for column in filter(None, predictions):
-            column.role = Role.OWN
+            column.role = ColumnRole.OWN
         if qualifier := by_heading.get(folded(name + "_qualifier")):
-            qualifier.role = Role.QUALIFIER
+            qualifier.role = ColumnRole.QUALIFIER
             qualifier.name = name
 
     def _take_uncertainties(self) -> None:
         context = self._context
         own_names = {folded(x) for x in (*context.space.schema.names, *context.spec.objectives)}
         for name in context.spec.objectives:
-            if self._block.column(Role.UNCERTAINTY, name):
+            if self._block.column(ColumnRole.UNCERTAINTY, name):
                 continue
             stems = {split_unit(name)[0], split_unit(context.mapping.columns.get(name, name))[0]}
             found = [
@@ -168,7 +173,7 @@ class ColumnFinder:
                 indices = [column.index for column in found]
                 raise self._table.refusal(self._table.rivals(indices, f"{name}_std"))
             for column in found:
-                column.role = Role.UNCERTAINTY
+                column.role = ColumnRole.UNCERTAINTY
                 column.name = name
 
     def _take_quantities(self) -> None:
@@ -176,7 +181,9 @@ class ColumnFinder:
         context = self._context
         units = {name: each.unit for name, each in context.space.schema.conditions.items()}
         units |= {name: each.unit for name, each in context.spec.objectives.items()}
-        taken = {column.name for column in self._block.having(Role.OBJECTIVE, Role.CONDITION)}
+        taken = {
+            column.name for column in self._block.having(ColumnRole.OBJECTIVE, ColumnRole.CONDITION)
+        }
         wanted = [name for name in units if name not in taken]
         components = set(context.composition.components)
         among = [
@@ -214,16 +221,20 @@ class ColumnFinder:
         """A column headed only "SD" or "±" belongs to the objective on its left."""
         for column in spare_columns(self._block):
             left = self._by_index.get(column.index - 1)
-            if not left or left.role != Role.OBJECTIVE or not is_bare_uncertainty(column.heading):
+            if (
+                not left
+                or left.role != ColumnRole.OBJECTIVE
+                or not is_bare_uncertainty(column.heading)
+            ):
                 continue
             is_element = split_unit(column.heading)[0] in self._context.composition.names.known
-            if not is_element and not self._block.column(Role.UNCERTAINTY, left.name):
-                column.role = Role.UNCERTAINTY
+            if not is_element and not self._block.column(ColumnRole.UNCERTAINTY, left.name):
+                column.role = ColumnRole.UNCERTAINTY
                 column.name = left.name
 
     def _take_unit_columns(self) -> None:
         """Find `basis`, "y unit", and a bare "unit", which is about the column on its left."""
-        quantities = self._block.having(Role.OBJECTIVE, Role.CONDITION)
+        quantities = self._block.having(ColumnRole.OBJECTIVE, ColumnRole.CONDITION)
         by_heading = {folded(split_unit(x.heading)[0] + "unit"): x for x in quantities}
         for column in spare_columns(self._block):
             heading = folded(column.heading).removesuffix("s")
@@ -231,18 +242,18 @@ class ColumnFinder:
                 continue
             units = {x for x in self._table.cells(column.index) if x.casefold() not in MISSING}
             if any(units_stated(text, quantities) for text in units):
-                column.role = Role.UNITS
+                column.role = ColumnRole.UNITS
                 continue
             left = self._by_index.get(column.index - 1)
             subject = by_heading.get(heading, left if heading == "unit" else None)
             if subject and subject in quantities:
                 if any(looks_like_unit(x) for x in units if not starts_as_number(x)):
-                    column.role = Role.UNIT
+                    column.role = ColumnRole.UNIT
                     column.name = subject.name
-            elif not self._block.having(Role.BASIS) and (
+            elif not self._block.having(ColumnRole.BASIS) and (
                 not units or any(amount_unit(unit, None) for unit in units)
             ):
-                column.role = Role.BASIS
+                column.role = ColumnRole.BASIS
 
 
 def units_stated(text: str, columns: list[Column]) -> dict[int, str]:

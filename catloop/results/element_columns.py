@@ -7,29 +7,29 @@ from catloop.chemistry.bases import amount_unit
 from catloop.results import headings
 from catloop.results.amount_units import name_and_unit
 from catloop.results.name_columns import NameColumns
-from catloop.results.names import Context
-from catloop.results.plan import BlockPlan, Column, Role
+from catloop.results.names import ReadingContext
+from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.results.spare import holds_amounts, spare_columns
 from catloop.tables.table import Table
 from catloop.tables.text import folded, split_unit
 
-COMPOSITION_ROLES = (Role.ELEMENT, Role.FORMULA, Role.SLOT)
+COMPOSITION_ROLES = (ColumnRole.ELEMENT, ColumnRole.FORMULA, ColumnRole.SLOT)
 _USUALLY_QUANTITIES = ("P", "S")  # pressure and selectivity
 
 
-def assign_composition(block: BlockPlan, table: Table, context: Context) -> str:
+def assign_composition(block: BlockPlan, table: Table, context: ReadingContext) -> str:
     """Find how the block gives compositions, unless the user has said.
 
     Returns why columns that may hold them were not taken, if any were. Raises DataError where two
     readings would give different compositions.
     """
-    if block.having(Role.FORMULA, Role.SLOT):
+    if block.having(ColumnRole.FORMULA, ColumnRole.SLOT):
         return ""
     elements = _ElementColumns(block, table, context)
     names = NameColumns(block, table, context)
-    ids = block.column(Role.SAMPLE_ID)
+    ids = block.column(ColumnRole.SAMPLE_ID)
     elements.take_those_of_space(has_other_source=ids is not None or names.may_exist())
-    if block.having(Role.ELEMENT):
+    if block.having(ColumnRole.ELEMENT):
         elements.take_those_outside()
         if not ids:
             elements.refuse_second_table()
@@ -39,13 +39,15 @@ def assign_composition(block: BlockPlan, table: Table, context: Context) -> str:
     if ids and all(table.cells(ids.index)):
         return ""
     doubt = names.take()
-    if not doubt and not block.having(Role.FORMULA, Role.SLOT, Role.SAMPLE_ID, Role.POSITION):
+    if not doubt and not block.having(
+        ColumnRole.FORMULA, ColumnRole.SLOT, ColumnRole.SAMPLE_ID, ColumnRole.POSITION
+    ):
         elements.take_those_outside()
     return doubt
 
 
 class _ElementColumns:
-    def __init__(self, block: BlockPlan, table: Table, context: Context) -> None:
+    def __init__(self, block: BlockPlan, table: Table, context: ReadingContext) -> None:
         self._block = block
         self._table = table
         self._context = context
@@ -67,7 +69,7 @@ class _ElementColumns:
             elif folded(symbol) in by_folded and not is_other_quantity:
                 recased.setdefault(by_folded[folded(symbol)], []).append(column)
         spellings = [self._symbol_and_unit(x)[0] for each in recased.values() for x in each]
-        mapped = {column.name for column in self._block.having(Role.ELEMENT)}
+        mapped = {column.name for column in self._block.having(ColumnRole.ELEMENT)}
         for name, columns in (recased | exact).items():
             if name in mapped:
                 continue
@@ -75,7 +77,7 @@ class _ElementColumns:
             if len(columns) > 1:
                 raise self._table.refusal(self._table.rivals([x.index for x in columns], name))
             if name in exact or self._is_element(columns[0], name, spellings, has_other_source):
-                columns[0].role = Role.ELEMENT
+                columns[0].role = ColumnRole.ELEMENT
                 columns[0].name = name
 
     def _is_element(
@@ -121,18 +123,18 @@ class _ElementColumns:
             ):
                 continue
             if symbol in context.mapping.allow or self._is_meant(column, symbol, unit):
-                column.role = Role.ELEMENT
+                column.role = ColumnRole.ELEMENT
                 column.name = symbol
 
     def _is_meant(self, column: Column, symbol: str, unit: str) -> bool:
         """Say whether a symbol outside the space heads amounts, or raise DataError if unclear."""
         block = self._block
         is_suspect = symbol in _USUALLY_QUANTITIES
-        units_of_elements = {self._symbol_and_unit(x)[1] for x in block.having(Role.ELEMENT)}
+        units_of_elements = {self._symbol_and_unit(x)[1] for x in block.having(ColumnRole.ELEMENT)}
         if is_suspect and unit == "%" and "%" not in units_of_elements:
             return False
         if block.is_own_sheet:  # catloop writes a sample's elements before all else
-            after = block.having(Role.BASIS, Role.CONDITION, Role.OBJECTIVE)
+            after = block.having(ColumnRole.BASIS, ColumnRole.CONDITION, ColumnRole.OBJECTIVE)
             if all(column.index < other.index for other in after):
                 return True
             if len(symbol) == 1 and not unit:
@@ -147,7 +149,7 @@ class _ElementColumns:
 
     def _as_spelled_here(self, symbol: str) -> str:
         """Where the other elements are NI and FE, CD is cadmium."""
-        others = [self._symbol_and_unit(x)[0] for x in self._block.having(Role.ELEMENT)]
+        others = [self._symbol_and_unit(x)[0] for x in self._block.having(ColumnRole.ELEMENT)]
         others = [other for other in others if len(other) == 2]
         for has_style in (str.isupper, str.islower):
             if others and all(map(has_style, [symbol, *others])) and not headings.names_gas(symbol):
@@ -157,11 +159,13 @@ class _ElementColumns:
     def refuse_second_table(self) -> None:
         """Elements beyond the results and an empty column may belong to another table."""
         block = self._block
-        elements = block.having(Role.ELEMENT)
+        elements = block.having(ColumnRole.ELEMENT)
         filled = {column.index for column in block.columns}
         for left, right in pairwise(elements):
             between = set(range(left.index + 1, right.index))
-            has_result = any(column.index in between for column in block.having(Role.OBJECTIVE))
+            has_result = any(
+                column.index in between for column in block.having(ColumnRole.OBJECTIVE)
+            )
             if has_result and between - filled and right.name not in self._context.mapping.columns:
                 raise self._table.refusal(
                     f'column "{right.heading}" could begin a second table beside the first. If so, '
@@ -171,7 +175,7 @@ class _ElementColumns:
 
     def refuse_overlooked(self) -> None:
         """An element with no column counts as 0, so "Co loading" must not pass as unused."""
-        absent = set(self._components) - {x.name for x in self._block.having(Role.ELEMENT)}
+        absent = set(self._components) - {x.name for x in self._block.having(ColumnRole.ELEMENT)}
         for column in spare_columns(self._block) if absent else ():
             if headings.counts_rows(column.heading) or not holds_amounts(column, self._table):
                 continue

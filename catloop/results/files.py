@@ -14,12 +14,12 @@ import numpy as np
 from catloop.atomistic.formats import format_of
 from catloop.canonical import digest
 from catloop.errors import DataError
-from catloop.results.blocks import BlockPlanner
+from catloop.results.block_planner import BlockPlanner
 from catloop.results.entries import Entry, Findings
 from catloop.results.findings import read
 from catloop.results.inference import infer, infer_candidates, open_sheets, plan_of_table
 from catloop.results.layout import layout_of
-from catloop.results.names import Context
+from catloop.results.names import ReadingContext
 from catloop.results.structures import candidates_of, results_of
 from catloop.results.typed import typed_candidates
 from catloop.spaces.candidate import Candidate
@@ -63,11 +63,11 @@ class Source:
 
     def results(self, spec: Spec, space: Space) -> Findings:
         """Read the results, to be recorded. Raises DataError unless the file has one meaning."""
-        return self._findings(Context(spec, space))
+        return self._findings(ReadingContext(spec, space))
 
     def look_up(self, spec: Spec, space: Space) -> Findings:
         """Read results that are not recorded, as in a backtest. Any problem raises DataError."""
-        return self._whole(self._findings(Context(spec, space, recorded=False)))
+        return self._whole(self._findings(ReadingContext(spec, space, recorded=False)))
 
     def whole_results(self, spec: Spec, space: Space) -> list[Entry]:
         """Return the entries of `look_up`."""
@@ -77,7 +77,7 @@ class Source:
         """Read every row as a candidate. Unless `recorded`, they may lie outside the space."""
         if self.structures:
             return candidates_of(self.structures, spec, self._choice(space))[0]
-        context = Context(spec, space, recorded)
+        context = ReadingContext(spec, space, recorded)
         if self.frame:
             plan = plan_of_table(self.frame, context, BlockPlanner.plan_rows)
         else:
@@ -96,7 +96,7 @@ class Source:
         except DataError:
             return digest("unreadable")
 
-    def _findings(self, context: Context) -> Findings:
+    def _findings(self, context: ReadingContext) -> Findings:
         if self.structures:
             return results_of(self.structures, context.spec, self._choice(context.space))
         if self.frame:
@@ -159,5 +159,5 @@ def candidates_in(
 ) -> list[Candidate]:
     """Read the rows that a person adds: a table, or texts such as "Li-Mg-Zr; temperature = 700"."""
     if isinstance(given, list | tuple):
-        return typed_candidates(given, Context(spec, space))
+        return typed_candidates(given, ReadingContext(spec, space))
     return Source.of(cast("DataFrame", given)).candidates(spec, space, recorded=True)

@@ -9,8 +9,8 @@ from catloop.chemistry.units import converts_unchanged
 from catloop.errors import DataError, shortened
 from catloop.results import headings
 from catloop.results.entries import Entry, Findings
-from catloop.results.names import Context
-from catloop.results.plan import BlockPlan, Column, ReadingPlan, Role, listed_rows
+from catloop.results.names import ReadingContext
+from catloop.results.plan import BlockPlan, Column, ColumnRole, ReadingPlan, listed_rows
 from catloop.results.reader import BlockReader
 from catloop.tables.blocks import RowFate
 from catloop.tables.numbers import starts_as_number
@@ -28,7 +28,7 @@ _NOTED_FATES = {
 }
 
 
-def read(plan: ReadingPlan, context: Context) -> Findings:
+def read(plan: ReadingPlan, context: ReadingContext) -> Findings:
     """Read the planned blocks. Raises DataError if their rows could mean two things."""
     findings = Findings(plan=plan, notes=list(_notes(plan, context)))
     by_block: list[tuple[Table, list[Entry]]] = []
@@ -58,7 +58,7 @@ def _refuse_false_replicates(block: BlockPlan, table: Table, entries: list[Entry
     """Rows of one candidate at 300 and 400 °C are no replicates, though the column is not used."""
     suspects = [
         column
-        for column in block.having(Role.UNUSED)
+        for column in block.having(ColumnRole.UNUSED)
         if headings.names_condition(column.heading) or headings.names_setting(column.heading)
     ]
     cells_of = dict(table.rows) if suspects else {}
@@ -139,7 +139,7 @@ def _refuse_overlapping_tables(by_block: list[tuple[Table, list[Entry]]]) -> Non
                     raise DataError(table.source, [table.problem(cause, entry.row)])
 
 
-def _notes(plan: ReadingPlan, context: Context) -> Iterator[str]:
+def _notes(plan: ReadingPlan, context: ReadingContext) -> Iterator[str]:
     """Yield the parts of the plan that the user should see even without a dry run."""
     for sheet in plan.sheets:
         place = f'Sheet "{sheet.name}": ' if len(plan.sheets) > 1 else ""
@@ -150,22 +150,23 @@ def _notes(plan: ReadingPlan, context: Context) -> Iterator[str]:
                 yield f"{place}{block.description}."
 
 
-def _block_notes(block: BlockPlan, table: Table, context: Context) -> Iterator[str]:
+def _block_notes(block: BlockPlan, table: Table, context: ReadingContext) -> Iterator[str]:
     for fate, label in _NOTED_FATES.items():
         if fate in block.rows:
             yield f"{label}: {listed_rows(block.rows[fate])}."
     components = context.composition.components
-    elements = [column.name for column in block.having(Role.ELEMENT)]
-    is_complete = not elements or bool(block.having(Role.SAMPLE_ID))
+    elements = [column.name for column in block.having(ColumnRole.ELEMENT)]
+    is_complete = not elements or bool(block.having(ColumnRole.SAMPLE_ID))
     listed = {
         "Columns not used": [
             column.heading or f"{column.index + 1} (no heading)"
-            for column in block.having(Role.UNUSED)
+            for column in block.having(ColumnRole.UNUSED)
         ],
         "Hidden columns that were read": [
             column.heading
             for column in block.columns
-            if column.is_hidden and column.role not in (Role.UNUSED, Role.IGNORED, Role.OWN)
+            if column.is_hidden
+            and column.role not in (ColumnRole.UNUSED, ColumnRole.IGNORED, ColumnRole.OWN)
         ],
         "Converted": [
             f"{column.heading} from {column.unit} to {column.recorded_unit}"
@@ -173,7 +174,7 @@ def _block_notes(block: BlockPlan, table: Table, context: Context) -> Iterator[s
             if column.unit and not converts_unchanged(column.unit, column.recorded_unit)
         ],
         "Objectives with no column": [
-            name for name in context.spec.objectives if not block.column(Role.OBJECTIVE, name)
+            name for name in context.spec.objectives if not block.column(ColumnRole.OBJECTIVE, name)
         ],
         "Columns read as elements outside the space": [x for x in elements if x not in components],
         "Elements with no column, taken as 0": [
@@ -183,7 +184,7 @@ def _block_notes(block: BlockPlan, table: Table, context: Context) -> Iterator[s
     for label, names in listed.items():
         if names:
             yield f"{label}: {shortened(names)}."
-    amounts = block.having(Role.ELEMENT, Role.SLOT_AMOUNT, Role.FORMULA)
+    amounts = block.having(ColumnRole.ELEMENT, ColumnRole.SLOT_AMOUNT, ColumnRole.FORMULA)
     if any(
         x.recorded_unit == MOLE_FRACTION and x.unit in (WEIGHT_PERCENT, PER_GRAM) for x in amounts
     ):

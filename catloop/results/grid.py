@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from catloop.errors import DataError
-from catloop.results.names import Context
+from catloop.results.names import ReadingContext
 from catloop.tables.numbers import looks_numeric
 from catloop.tables.sheet import Row, Sheet
 from catloop.tables.table import Table
@@ -88,7 +88,7 @@ def _grids_under(sheet: Sheet, rows: list[Row], index: int, numbers: dict[int, i
     return grids
 
 
-def chosen_grid(grids: list[Grid], source: str, context: Context) -> Grid:
+def chosen_grid(grids: list[Grid], source: str, context: ReadingContext) -> Grid:
     """Return the only grid, or the one that [results] read names."""
     numbers = context.mapping.read or ((1,) if len(grids) == 1 else ())
     if len(numbers) != 1 or numbers[0] > len(grids):
@@ -99,7 +99,7 @@ def chosen_grid(grids: list[Grid], source: str, context: Context) -> Grid:
     return grids[numbers[0] - 1]
 
 
-def grid_table(grid: Grid, source: str, context: Context) -> Table:
+def grid_table(grid: Grid, source: str, context: ReadingContext) -> Table:
     """Turn a grid into a table of positions and one objective's values, one row a well."""
     name = context.mapping.grid or _objective_of(grid, source, context)
     naming = [label for label in grid.labels if _mentions(label, name)]
@@ -120,7 +120,7 @@ def _mentions(label: str, name: str) -> bool:
     return re.search(rf"(?<![^\W_]){pattern}(?![^\W_])", label, re.IGNORECASE) is not None
 
 
-def _objective_of(grid: Grid, source: str, context: Context) -> str:
+def _objective_of(grid: Grid, source: str, context: ReadingContext) -> str:
     """Return the objective that a grid holds, if nothing speaks against it."""
     objectives = context.spec.objectives
     named = [name for name in objectives if any(_mentions(label, name) for label in grid.labels)]
@@ -138,7 +138,7 @@ def _objective_of(grid: Grid, source: str, context: Context) -> str:
     return name
 
 
-def _doubt(grid: Grid, source: str, name: str, context: Context, *, is_named: bool) -> str:
+def _doubt(grid: Grid, source: str, name: str, context: ReadingContext, *, is_named: bool) -> str:
     """Say what suggests that the grid is a layout, volumes or another quantity."""
     # A plate reader's signal may be the objective itself, but never a yield or a rate.
     may_be_signal = not context.spec.objectives[name].unit and not _DERIVED.search(name.casefold())

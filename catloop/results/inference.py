@@ -6,10 +6,10 @@ from functools import partial
 
 from catloop.chemistry.units import converts_unchanged
 from catloop.errors import DataError
-from catloop.results.blocks import BlockPlanner, fates_of
+from catloop.results.block_planner import BlockPlanner, fates_of
 from catloop.results.grid import Grid, chosen_grid, grid_table, grids_of
 from catloop.results.headings import says_not_measured
-from catloop.results.names import Context
+from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, ReadingPlan, SheetPlan
 from catloop.spec.results import ResultsSpec
 from catloop.tables.blocks import RowFate, Vocabulary
@@ -30,7 +30,7 @@ def _fit(vocabulary: Vocabulary, sheet: Sheet) -> tuple[bool, tuple[int, int, in
     return any(grids_of(sheet)), header_fit(vocabulary, sheet)
 
 
-def infer(sheets: list[Sheet], source: str, context: Context) -> ReadingPlan:
+def infer(sheets: list[Sheet], source: str, context: ReadingContext) -> ReadingPlan:
     """Plan how the sheets are read as results. Raises DataError at an ambiguity."""
     survey = _Survey(sheets, source, context)
     chosen = [each for each in survey.planners if each.has_results and each.has_inputs]
@@ -41,7 +41,7 @@ def infer(sheets: list[Sheet], source: str, context: Context) -> ReadingPlan:
     return survey.plan(chosen, BlockPlanner.plan_results)
 
 
-def infer_candidates(sheets: list[Sheet], source: str, context: Context) -> ReadingPlan:
+def infer_candidates(sheets: list[Sheet], source: str, context: ReadingContext) -> ReadingPlan:
     """Plan how the sheets are read as candidates, with or without results."""
     survey = _Survey(sheets, source, context)
     chosen = [each for each in survey.planners if each.has_inputs and each.table.rows]
@@ -49,7 +49,7 @@ def infer_candidates(sheets: list[Sheet], source: str, context: Context) -> Read
 
 
 def plan_of_table(
-    table: Table, context: Context, finish: Callable[[BlockPlanner], BlockPlan]
+    table: Table, context: ReadingContext, finish: Callable[[BlockPlanner], BlockPlan]
 ) -> ReadingPlan:
     """Plan a table that is all there is, such as a DataFrame."""
     planner = BlockPlanner(table, context)
@@ -61,7 +61,7 @@ def plan_of_table(
 class _Survey:
     """Every table of the sheets that may be read, with its columns recognised."""
 
-    def __init__(self, sheets: list[Sheet], source: str, context: Context) -> None:
+    def __init__(self, sheets: list[Sheet], source: str, context: ReadingContext) -> None:
         self._sheets = sheets
         self._source = source
         self._context = context
@@ -161,7 +161,9 @@ def _unread_sheet(sheet: Sheet) -> BlockPlan:
     return BlockPlan(f"The whole sheet: not read, since {reason}", {RowFate.NOT_READ: rows})
 
 
-def _plan_of_grid(grid: Grid, sheets: list[Sheet], source: str, context: Context) -> ReadingPlan:
+def _plan_of_grid(
+    grid: Grid, sheets: list[Sheet], source: str, context: ReadingContext
+) -> ReadingPlan:
     table = replace(grid_table(grid, source, context), sheet_name=_name_among(grid.sheet, sheets))
     # Keys such as `columns` are about the lab's tables, and would rename what the grid holds.
     kept = context.mapping.model_dump(include={"decimal", "units", "hidden"})

@@ -9,8 +9,8 @@ from catloop.errors import shortened, suggestion
 from catloop.results.amounts import AmountReader
 from catloop.results.cells import BadCell, OutsideSpace, text_of
 from catloop.results.entries import Entry
-from catloop.results.names import Context
-from catloop.results.plan import BlockPlan, Column, Role
+from catloop.results.names import ReadingContext
+from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.results.quantities import QuantityReader
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.parameters.categorical import Categorical
@@ -25,13 +25,14 @@ NEAR_MISS = 0.75  # the similarity from which a name is taken for a typo
 class InputReader:
     """Reads the inputs of one block's rows."""
 
-    def __init__(self, block: BlockPlan, context: Context) -> None:
+    def __init__(self, block: BlockPlan, context: ReadingContext) -> None:
         assert block.table is not None
         self._context = context
         self._amounts = AmountReader(block, block.table, context)
-        self._structure = block.column(Role.STRUCTURE)
+        self._structure = block.column(ColumnRole.STRUCTURE)
         self._conditions = [
-            _ConditionReader(column, block, context) for column in block.having(Role.CONDITION)
+            _ConditionReader(column, block, context)
+            for column in block.having(ColumnRole.CONDITION)
         ]
 
     def are_given(self, cells: list[str]) -> bool:
@@ -84,14 +85,14 @@ class InputReader:
 class _ConditionReader:
     """Reads one column of a condition. Equal cells are read once, as most columns have few."""
 
-    def __init__(self, column: Column, block: BlockPlan, context: Context) -> None:
+    def __init__(self, column: Column, block: BlockPlan, context: ReadingContext) -> None:
         assert block.table is not None
         self.column = column
         self._context = context
         self._is_own_sheet = block.is_own_sheet
         self._condition = context.space.schema.conditions[column.name]
         self._numbers = QuantityReader(block.table, column)
-        self._unit_column = block.column(Role.UNIT, column.name)
+        self._unit_column = block.column(ColumnRole.UNIT, column.name)
         self._remembered: dict[tuple[str, type, str], Level | None] = {}
         self._refused: dict[tuple[str, type, str], ValueError | str] = {}
 

@@ -4,7 +4,7 @@ import math
 
 from catloop.canonical import canonical
 from catloop.chemistry.bases import MOLE_FRACTION, PER_GRAM, WEIGHT_PERCENT, converted
-from catloop.results.names import Context
+from catloop.results.names import ReadingContext
 from catloop.spaces.parameters.composition import Amounts
 from catloop.tables.numbers import Ambiguity
 
@@ -18,7 +18,7 @@ _NORMALIZE = (
 class Loadings:
     """Compares the rows of one block. The first row that differs raises Ambiguity."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ReadingContext) -> None:
         self._keeps_only_ratios = context.composition.basis == MOLE_FRACTION
         self._is_settled = context.mapping.normalize or not context.recorded
         self._first: tuple[int, float, float] | None = None  # row, total, and total in mmol/g

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from catloop.chemistry.formula import BLANK
 from catloop.results import headings
-from catloop.results.names import FORMULA_HEADINGS, SLOT_HEADINGS, Context
-from catloop.results.plan import BlockPlan, Column, Role
+from catloop.results.names import FORMULA_HEADINGS, SLOT_HEADINGS, ReadingContext
+from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.results.spare import holds_amounts, is_nonzero, sampled_cells, spare_columns
 from catloop.tables.numbers import looks_numeric
 from catloop.tables.table import Table
@@ -17,7 +17,7 @@ FEWEST_SERIALS = 10  # a shorter rising column could be a series of loadings
 class NameColumns:
     """Looks among one block's spare columns for names such as Li-Mg-Zr, or for M1, M2 and M3."""
 
-    def __init__(self, block: BlockPlan, table: Table, context: Context) -> None:
+    def __init__(self, block: BlockPlan, table: Table, context: ReadingContext) -> None:
         self._block = block
         self._table = table
         self._context = context
@@ -51,21 +51,21 @@ class NameColumns:
         amounts = [x for x in spare_columns(block) if chosen and self._may_be_amounts(x, chosen)]
         if amounts or (not slots and len(chosen) > 1):
             return _advice_on_slots(chosen, amounts)
-        position = block.column(Role.POSITION)
-        if chosen and position and not block.having(Role.SAMPLE_ID):
+        position = block.column(ColumnRole.POSITION)
+        if chosen and position and not block.having(ColumnRole.SAMPLE_ID):
             raise self._table.refusal(
                 f'rows could be about the samples at their "{position.heading}"'
                 f', or about what "{chosen[0].heading}" names. List the column that is not to be '
                 "read under [results] ignore."
             )
         for column in chosen:
-            column.role = Role.SLOT if slots else Role.FORMULA
+            column.role = ColumnRole.SLOT if slots else ColumnRole.FORMULA
             column.name = column.heading if slots else ""
         return ""
 
     def refuse_contradiction(self) -> None:
         """Names may stand beside the columns of elements, if those give each element an amount."""
-        elements = self._block.having(Role.ELEMENT)
+        elements = self._block.having(ColumnRole.ELEMENT)
         alternatives = [("formula", [column]) for column in self.formulas()]
         alternatives += [("slots", self.slots())] if self.slots() else []
         for key, columns in alternatives:
@@ -97,7 +97,7 @@ class NameColumns:
 
     def _likeliest_formulas(self) -> list[Column]:
         formulas, usual = self.formulas(), self._usually_headed()
-        if formulas or self._block.having(Role.POSITION, Role.SAMPLE_ID):
+        if formulas or self._block.having(ColumnRole.POSITION, ColumnRole.SAMPLE_ID):
             return [column for column in formulas if column in usual] or formulas
         # Reading such a column fails row by row, which says more than "no composition".
         return [column for column in usual if folded(column.heading) != "name"][:1]
@@ -116,7 +116,7 @@ class NameColumns:
             return True
         if headings.names_gas(heading) or headings.names_condition(heading):
             return False
-        results = self._block.having(Role.OBJECTIVE)
+        results = self._block.having(ColumnRole.OBJECTIVE)
         is_after_results = any(names[-1].index < x.index < column.index for x in results)
         return not is_after_results and not _is_serial(self._table.cells(column.index))
 

@@ -20,7 +20,7 @@ SLOT_HEADINGS = [f"{word}{n}" for word in ("m", "metal", "element") for n in ran
 
 
 @dataclass(frozen=True)
-class Context:
+class ReadingContext:
     """The campaign that a file is read for.
 
     A file that is only looked at, as for predictions or a backtest, may hold elements and levels

@@ -14,8 +14,8 @@ from catloop.results.cells import (
     text_of,
 )
 from catloop.results.entries import FAILED, INFEASIBLE, Entry
-from catloop.results.names import Context
-from catloop.results.plan import BlockPlan, Column, Role
+from catloop.results.names import ReadingContext
+from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.results.quantities import QuantityReader
 from catloop.tables.numbers import looks_numeric, starts_as_number
 from catloop.tables.text import MISSING
@@ -32,22 +32,22 @@ class _ObjectiveColumns(NamedTuple):
 class OutcomeReader:
     """Reads the objectives and the status of one block's rows."""
 
-    def __init__(self, block: BlockPlan, context: Context) -> None:
+    def __init__(self, block: BlockPlan, context: ReadingContext) -> None:
         assert block.table is not None
         self._table = block.table
-        self._status = block.column(Role.STATUS)
+        self._status = block.column(ColumnRole.STATUS)
         self._objective_count = len(context.spec.objectives)
-        self._varying = block.having(Role.MEASURED_UNDER)
+        self._varying = block.having(ColumnRole.MEASURED_UNDER)
         self._objectives = [
             _ObjectiveColumns(
                 column,
                 ResultReader(name, objective, QuantityReader(block.table, column)),
-                block.column(Role.QUALIFIER, name),
-                block.column(Role.UNIT, name),
-                block.column(Role.UNCERTAINTY, name),
+                block.column(ColumnRole.QUALIFIER, name),
+                block.column(ColumnRole.UNIT, name),
+                block.column(ColumnRole.UNCERTAINTY, name),
             )
             for name, objective in context.spec.objectives.items()
-            if (column := block.column(Role.OBJECTIVE, name))
+            if (column := block.column(ColumnRole.OBJECTIVE, name))
         ]
 
     def read(self, entry: Entry, cells: list[str]) -> list[ValueError]:

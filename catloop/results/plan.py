@@ -10,7 +10,7 @@ from catloop.tables.blocks import RowFate
 from catloop.tables.table import Table
 
 
-class Role(StrEnum):
+class ColumnRole(StrEnum):
     """What a column is read as. The values are shown to the user."""
 
     SAMPLE_ID = "sample ID"
@@ -45,7 +45,7 @@ class Column:
 
     index: int
     heading: str
-    role: Role = Role.UNUSED
+    role: ColumnRole = ColumnRole.UNUSED
     name: str = ""
     unit: str = ""
     recorded_unit: str = ""
@@ -76,11 +76,11 @@ class BlockPlan:
     basis_is_given: bool = False  # by the user; otherwise it is the space's
     is_own_sheet: bool = False  # a sheet or export that catloop wrote
 
-    def having(self, *roles: Role) -> list[Column]:
+    def having(self, *roles: ColumnRole) -> list[Column]:
         """Return the columns with any of these roles, from left to right."""
         return [column for column in self.columns if column.role in roles]
 
-    def column(self, role: Role, name: str = "") -> Column | None:
+    def column(self, role: ColumnRole, name: str = "") -> Column | None:
         """Return the column that has this role for this input or objective."""
         return next((each for each in self.having(role) if each.name == name), None)
 
@@ -114,7 +114,9 @@ class ReadingPlan:
     @property
     def is_export(self) -> bool:
         """Whether the file came from `catloop export`, which gives one value for several."""
-        return any(x.having(Role.QUALIFIER) and x.having(Role.OWN) for x in self.read_blocks)
+        return any(
+            x.having(ColumnRole.QUALIFIER) and x.having(ColumnRole.OWN) for x in self.read_blocks
+        )
 
     def lines(self) -> list[str]:
         """Write the plan for people."""

@@ -7,33 +7,46 @@ from catloop.errors import DataError, Problem
 from catloop.results.cells import BadCell, OutsideSpace, read_position, text_of
 from catloop.results.entries import Entry
 from catloop.results.inputs import InputReader
-from catloop.results.names import Context
+from catloop.results.names import ReadingContext
 from catloop.results.outcomes import OutcomeReader
-from catloop.results.plan import BlockPlan, Role
+from catloop.results.plan import BlockPlan, ColumnRole
 from catloop.tables.numbers import Ambiguity
 from catloop.tables.table import Table
 from catloop.tables.text import unguarded
 
-_AMOUNTS_AND_NAMES = (Role.ELEMENT, Role.SLOT, Role.SLOT_AMOUNT, Role.CONDITION)
-_NUMBERS = (Role.OBJECTIVE, Role.UNCERTAINTY, Role.ELEMENT, Role.SLOT_AMOUNT, Role.CONDITION)
-_NOT_READ = (Role.UNUSED, Role.IGNORED, Role.OWN)
+_AMOUNTS_AND_NAMES = (
+    ColumnRole.ELEMENT,
+    ColumnRole.SLOT,
+    ColumnRole.SLOT_AMOUNT,
+    ColumnRole.CONDITION,
+)
+_NUMBERS = (
+    ColumnRole.OBJECTIVE,
+    ColumnRole.UNCERTAINTY,
+    ColumnRole.ELEMENT,
+    ColumnRole.SLOT_AMOUNT,
+    ColumnRole.CONDITION,
+)
+_NOT_READ = (ColumnRole.UNUSED, ColumnRole.IGNORED, ColumnRole.OWN)
 
 
 class BlockReader:
     """Reads one block. A row with anything wrong gives problems in place of an entry."""
 
-    def __init__(self, block: BlockPlan, context: Context) -> None:
+    def __init__(self, block: BlockPlan, context: ReadingContext) -> None:
         assert block.table is not None
         self._block = block
         self._table: Table = block.table
         self._context = context
         self._inputs = InputReader(block, context)
         self._outcomes = OutcomeReader(block, context)
-        self._sample_id = block.column(Role.SAMPLE_ID)
-        self._position = block.column(Role.POSITION)
-        self._note = block.column(Role.NOTE)
+        self._sample_id = block.column(ColumnRole.SAMPLE_ID)
+        self._position = block.column(ColumnRole.POSITION)
+        self._note = block.column(ColumnRole.NOTE)
         self._used = [column for column in block.columns if column.role not in _NOT_READ]
-        self._used.sort(key=lambda column: column.role != Role.OBJECTIVE)  # the likeliest first
+        self._used.sort(
+            key=lambda column: column.role != ColumnRole.OBJECTIVE
+        )  # the likeliest first
         self._unheaded = {column.index for column in block.columns if not column.heading}
 
     def read(self) -> tuple[list[Entry], list[Problem]]:
@@ -86,7 +99,7 @@ class BlockReader:
         if sheet.merged_down or sheet.merged_across:
             for column in self._used:
                 place = (row, column.index)
-                if place in sheet.merged_down and column.role == Role.OBJECTIVE:
+                if place in sheet.merged_down and column.role == ColumnRole.OBJECTIVE:
                     return [BadCell(column.index, "is merged with the result of the row above.")]
                 if place in sheet.merged_across and column.role in _AMOUNTS_AND_NAMES:
                     return [BadCell(column.index, "is merged with the cell on its left.")]
@@ -101,7 +114,7 @@ class BlockReader:
         is_odd_one = is_longer and len(table.spare_separators) < len(table.rows)
         for column in self._used if table.decimal != "." else ():
             pair = ",".join(cells[column.index : column.index + 2])
-            is_suspect = is_odd_one or (is_longer and column.role == Role.OBJECTIVE)
+            is_suspect = is_odd_one or (is_longer and column.role == ColumnRole.OBJECTIVE)
             is_suspect |= column.index + 1 in self._unheaded
             if is_suspect and column.role in _NUMBERS and re.fullmatch(r"[<>]?-?\d+,\d+", pair):
                 cause = (

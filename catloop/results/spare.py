@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from catloop.results.plan import BlockPlan, Column, Role
+from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.tables.numbers import starts_as_number
 from catloop.tables.table import Table
 from catloop.tables.text import MISSING
@@ -13,7 +13,7 @@ SAMPLED_CELLS = 200  # distinct ones, which decide what a column holds
 
 def spare_columns(block: BlockPlan) -> list[Column]:
     """Return the columns that have a heading and no role."""
-    return [column for column in block.having(Role.UNUSED) if column.heading]
+    return [column for column in block.having(ColumnRole.UNUSED) if column.heading]
 
 
 def sampled_cells(column: Column, table: Table) -> list[str]:

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from catloop.chemistry.bases import MOLE_FRACTION, amount_unit
 from catloop.errors import DataError
-from catloop.results.blocks import BlockPlanner
+from catloop.results.block_planner import BlockPlanner
 from catloop.results.findings import read
 from catloop.results.inference import plan_of_table
-from catloop.results.names import Context
-from catloop.results.plan import Role
+from catloop.results.names import ReadingContext
+from catloop.results.plan import ColumnRole
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.parameters.composition import SUM_TOLERANCE, GeneratedComposition, summed
 from catloop.spec.results import ResultsSpec
@@ -20,7 +20,7 @@ from catloop.tables.table import Table
 _UNIT_AFTER = re.compile(r"(.*\d)\s+(?:in )?([^\s(\[]+(?: fraction| %)?)")
 
 
-def typed_candidates(texts: Sequence[str], context: Context) -> list[Candidate]:
+def typed_candidates(texts: Sequence[str], context: ReadingContext) -> list[Candidate]:
     """Return one candidate for each text. Raises DataError for any that is wrong or unclear."""
     mapping = ResultsSpec(
         formula="composition",
@@ -32,12 +32,12 @@ def typed_candidates(texts: Sequence[str], context: Context) -> list[Candidate]:
     return [_candidate(text, context) for text in texts]
 
 
-def _candidate(text: str, context: Context) -> Candidate:
+def _candidate(text: str, context: ReadingContext) -> Candidate:
     source = f'"{text}"'
     pairs = [("structure", text)] if context.space.schema.has_structures else _pairs(text)
     table = Table(source, [name for name, _ in pairs], [(1, [value for _, value in pairs])])
     plan = plan_of_table(table, context, BlockPlanner.plan_rows)
-    if unknown := plan.read_blocks[0].having(Role.UNUSED, Role.IGNORED):
+    if unknown := plan.read_blocks[0].having(ColumnRole.UNUSED, ColumnRole.IGNORED):
         raise DataError(source, f'"{unknown[0].heading}" is not an input of the space.')
     findings = read(plan, context)
     if findings.problems or not findings.entries:
@@ -66,7 +66,7 @@ def _pairs(text: str) -> list[tuple[str, str]]:
     return pairs
 
 
-def _lacks_unit(given: dict[str, str], candidate: Candidate, context: Context) -> bool:
+def _lacks_unit(given: dict[str, str], candidate: Candidate, context: ReadingContext) -> bool:
     """Say whether bare numbers were typed that may be meant in another unit than the space's."""
     composition = context.composition
     if (

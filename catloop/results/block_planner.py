@@ -10,8 +10,8 @@ from catloop.results.column_units import settle_units
 from catloop.results.columns import ColumnFinder, units_stated
 from catloop.results.element_columns import COMPOSITION_ROLES, assign_composition
 from catloop.results.name_columns import NameColumns
-from catloop.results.names import Context
-from catloop.results.plan import BlockPlan, Column, Role, listed_rows
+from catloop.results.names import ReadingContext
+from catloop.results.plan import BlockPlan, Column, ColumnRole, listed_rows
 from catloop.spaces.parameters.categorical import Categorical
 from catloop.tables.blocks import RowFate
 from catloop.tables.numbers import looks_numeric, stands_for_number
@@ -20,19 +20,19 @@ from catloop.tables.table import Table
 from catloop.tables.text import folded, split_unit
 
 _OF_RESULTS = (
-    *(Role.SAMPLE_ID, Role.POSITION, Role.STATUS, Role.OBJECTIVE),
-    *(Role.UNCERTAINTY, Role.QUALIFIER, Role.MEASURED_UNDER),
+    *(ColumnRole.SAMPLE_ID, ColumnRole.POSITION, ColumnRole.STATUS, ColumnRole.OBJECTIVE),
+    *(ColumnRole.UNCERTAINTY, ColumnRole.QUALIFIER, ColumnRole.MEASURED_UNDER),
 )
 _NUMERIC = (
-    *(Role.OBJECTIVE, Role.UNCERTAINTY, Role.CONDITION),
-    *(Role.MEASURED_UNDER, Role.ELEMENT, Role.SLOT_AMOUNT),
+    *(ColumnRole.OBJECTIVE, ColumnRole.UNCERTAINTY, ColumnRole.CONDITION),
+    *(ColumnRole.MEASURED_UNDER, ColumnRole.ELEMENT, ColumnRole.SLOT_AMOUNT),
 )
 
 
 class BlockPlanner:
     """Plans a table in two steps, since only a table that is chosen has to be unambiguous."""
 
-    def __init__(self, table: Table, context: Context) -> None:
+    def __init__(self, table: Table, context: ReadingContext) -> None:
         self.table = replace(table, decimal=context.mapping.decimal, decimal_key_in="[results]")
         self._context = context
         self.block = BlockPlan(f"Table with its headings in row {table.header_row}")
@@ -43,16 +43,21 @@ class BlockPlanner:
     def has_result_column(self) -> bool:
         """Whether the table has an objective, or else a status for each of some samples."""
         block = self.block
-        names_samples = bool(block.having(Role.SAMPLE_ID, Role.POSITION)) or self.has_inputs
-        return bool(block.having(Role.OBJECTIVE) or (block.having(Role.STATUS) and names_samples))
+        names_samples = (
+            bool(block.having(ColumnRole.SAMPLE_ID, ColumnRole.POSITION)) or self.has_inputs
+        )
+        return bool(
+            block.having(ColumnRole.OBJECTIVE)
+            or (block.having(ColumnRole.STATUS) and names_samples)
+        )
 
     @property
     def has_results(self) -> bool:
         """Whether any row has a value, or says that it failed."""
-        columns = self.block.having(Role.OBJECTIVE, Role.QUALIFIER, Role.STATUS)
+        columns = self.block.having(ColumnRole.OBJECTIVE, ColumnRole.QUALIFIER, ColumnRole.STATUS)
         return self.has_result_column and any(
             cells[column.index].casefold() in FAILURES
-            or (column.role != Role.STATUS and stands_for_number(cells[column.index]))
+            or (column.role != ColumnRole.STATUS and stands_for_number(cells[column.index]))
             for _, cells in self.table.rows
             for column in columns
         )
@@ -60,7 +65,13 @@ class BlockPlanner:
     @property
     def has_inputs(self) -> bool:
         """Whether any column may say what a row is about."""
-        roles = (Role.SAMPLE_ID, Role.POSITION, Role.CONDITION, Role.STRUCTURE, *COMPOSITION_ROLES)
+        roles = (
+            ColumnRole.SAMPLE_ID,
+            ColumnRole.POSITION,
+            ColumnRole.CONDITION,
+            ColumnRole.STRUCTURE,
+            *COMPOSITION_ROLES,
+        )
         if self.block.having(*roles) or self._context.vocabulary.symbols_in(self.table.header):
             return True
         symbols = {split_unit(heading)[0] for heading in self.table.header if len(heading) > 1}
@@ -92,7 +103,7 @@ class BlockPlanner:
     def plan_rows(self) -> BlockPlan:
         """Finish the plan for reading every row's inputs, whatever results stand beside them."""
         for column in self.block.having(*_OF_RESULTS):
-            column.role = Role.IGNORED
+            column.role = ColumnRole.IGNORED
             column.name = ""
         return self._finish()
 
@@ -101,7 +112,7 @@ class BlockPlanner:
         doubt = ""
         if context.composition.components and not context.space.schema.has_structures:
             doubt = assign_composition(block, self.table, context)
-        if not block.having(Role.SAMPLE_ID, Role.POSITION) or doubt:
+        if not block.having(ColumnRole.SAMPLE_ID, ColumnRole.POSITION) or doubt:
             self._require_inputs(doubt)
         numeric = {column.index for column in block.having(*_NUMERIC)}
         self.table = replace(self.table, number_columns=numeric)
@@ -114,9 +125,9 @@ class BlockPlanner:
 
     def _apply_column_of_units(self) -> None:
         """A sheet that went out before a unit was changed comes back in the old one."""
-        if not (column := self.block.column(Role.UNITS)):
+        if not (column := self.block.column(ColumnRole.UNITS)):
             return
-        quantities = self.block.having(Role.OBJECTIVE, Role.CONDITION)
+        quantities = self.block.having(ColumnRole.OBJECTIVE, ColumnRole.CONDITION)
         units = [self.table.unit_under(index) for index in range(len(self.table.header))]
         for text in set(self.table.cells(column.index)):
             for index, unit in units_stated(text, quantities).items():
@@ -151,9 +162,11 @@ class BlockPlanner:
         levels |= {
             folded(name) for name in (*context.mapping.allow, *context.composition.components)
         }
-        free_text = self.block.having(Role.NOTE, Role.OWN, Role.STATUS, Role.MEASURED_UNDER)
+        free_text = self.block.having(
+            ColumnRole.NOTE, ColumnRole.OWN, ColumnRole.STATUS, ColumnRole.MEASURED_UNDER
+        )
         if self.block.is_own_sheet:  # a pool's labels stand there
-            free_text += self.block.having(Role.IGNORED)
+            free_text += self.block.having(ColumnRole.IGNORED)
         found = find_summaries(self.table.rows, {column.index for column in free_text}, levels)
         treatment = context.mapping.summaries
         if found.doubtful and treatment is None and context.recorded:
@@ -183,8 +196,8 @@ class BlockPlanner:
 
     @cached_property
     def _outcome_columns(self) -> tuple[list[int], Column | None]:
-        results = self.block.having(Role.OBJECTIVE, Role.QUALIFIER)
-        return [column.index for column in results], self.block.column(Role.STATUS)
+        results = self.block.having(ColumnRole.OBJECTIVE, ColumnRole.QUALIFIER)
+        return [column.index for column in results], self.block.column(ColumnRole.STATUS)
 
     def _fate(self, cells: list[str]) -> RowFate | None:
         """Return why a row is not read, or None if it is."""
@@ -206,9 +219,9 @@ class BlockPlanner:
         """Rows that name no sample must give every input."""
         block, schema = self.block, self._context.space.schema
         if schema.has_structures:
-            causes = [] if block.having(Role.STRUCTURE) else [self.table.lacks("structure")]
+            causes = [] if block.having(ColumnRole.STRUCTURE) else [self.table.lacks("structure")]
         else:
-            absent = [x for x in schema.conditions if not block.column(Role.CONDITION, x)]
+            absent = [x for x in schema.conditions if not block.column(ColumnRole.CONDITION, x)]
             causes = [self.table.lacks(name) for name in absent]
             if schema.components and not block.having(*COMPOSITION_ROLES):
                 causes.append(
