@@ -17,7 +17,8 @@ from catloop.chemistry.loadings import (
     split_final_unit,
     without_slashes_in_units,
 )
-from catloop.chemistry.supports import without_support
+from catloop.chemistry.shorthand import refuse_shorthand, with_ratio_as_amounts
+from catloop.chemistry.supports import may_be_left_out, without_support
 from catloop.errors import suggestion
 from catloop.tables.table import MISSING
 
@@ -58,7 +59,9 @@ class Formula(NamedTuple):
 class Components:
     """The space's components, and the elements outside it that earlier results may hold."""
 
-    def __init__(self, own: Collection[str]) -> None:
+    def __init__(self, own: Collection[str], *, are_shares: bool = False) -> None:
+        """`are_shares` says that only the ratios of amounts count, so that 70:30 gives them."""
+        self._are_shares = are_shares
         elements = builtin_elements().components
         self.known = {*own, *elements}
         self._own = frozenset(own)
@@ -97,7 +100,10 @@ class Components:
         if text in self._own and text not in leave_out:
             return Formula([(text, None)])
         name, final_basis = split_final_unit(without_slashes_in_units(tidied(text)))
-        name = _OFF_STOICHIOMETRY.sub("δ", without_support(name.replace("+/-", "±"), leave_out))
+        if self._are_shares:
+            name = with_ratio_as_amounts(name)
+        name = without_support(name.replace("+/-", "±"), leave_out, self._own)
+        name = _OFF_STOICHIOMETRY.sub("δ", name)
         if name.casefold() not in BLANK and is_loading(name):
             terms, basis = self._loadings(name)
         else:
@@ -109,9 +115,11 @@ class Components:
             if amount is None and final_basis:
                 raise ValueError(f'"{text}" gives no amount of {component} in {final_basis}.')
             if amount is not None and not math.isfinite(amount):
+                advice = "Write the number"
+                if component not in self._own:
+                    advice += f', or list "{component}" under [results] leave_out if it is no input'
                 raise ValueError(
-                    f'the amount of {component} in "{text}" is not a number. Write the number, or '
-                    f'list "{component}" under [results] leave_out if it is not an input.'
+                    f'the amount of {component} in "{text}" is not a number. {advice}.'
                 )
         return Formula(kept, final_basis or basis)
 
@@ -156,16 +164,19 @@ class Components:
             if part.casefold() in self._by_case:
                 return [(self.named(part), None)]
             if recased := self._only_reading(part, expected):
+                refuse_shorthand(part, recased)
                 return recased
             if part.isalpha():
                 raise ValueError(
                     f'"{part}" is not an element.{suggestion(part, self.known)}'
                 ) from None
-            raise ValueError(
-                f"{error} Write a formula such as Cu0.2Ce0.8, or list what is not an input under "
-                "[results] leave_out."
-            ) from None
+            advice = "Write a formula such as Cu0.2Ce0.8"
+            symbols = re.findall(r"[A-Z][a-z]?", part)
+            if may_be_left_out(part, self._own) and self._own.isdisjoint(symbols):
+                advice += ", or list what is not an input under [results] leave_out"
+            raise ValueError(f"{error} {advice}.") from None
         self._refuse_unclear_capitals(part, terms, expected)
+        refuse_shorthand(part, terms)
         return terms
 
     def _refuse_unclear_capitals(

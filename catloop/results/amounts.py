@@ -12,6 +12,7 @@ from catloop.chemistry.bases import (
     converted,
 )
 from catloop.chemistry.formula import BLANK, PERCENT, Term
+from catloop.chemistry.supports import without_stated_support
 from catloop.errors import suggestion
 from catloop.results.amount_units import CHOOSE_BASIS
 from catloop.results.cells import BadCell, OutsideSpace
@@ -22,9 +23,10 @@ from catloop.results.spare import is_nonzero
 from catloop.spaces.parameters.composition import SUM_TOLERANCE, Amounts, summed
 from catloop.tables.numbers import Ambiguity, looks_numeric, why_not_a_number
 from catloop.tables.table import Table
-from catloop.tables.text import MISSING
+from catloop.tables.text import MISSING, folded
 
 LARGEST_TOTAL = 10  # times a typical candidate's
+_SUPPORT_HEADINGS = ("support", "carrier")
 _UNKNOWN = frozenset({"na", "n/a", "n.a.", "nan", "null"})
 
 
@@ -40,6 +42,11 @@ class AmountReader:
         self._formula = block.column(ColumnRole.FORMULA)
         self._slots = [
             (x, block.column(ColumnRole.SLOT_AMOUNT, x.name)) for x in block.having(ColumnRole.SLOT)
+        ]
+        self._support_columns = [
+            column
+            for column in block.columns
+            if column.role == ColumnRole.CONDITION or folded(column.heading) in _SUPPORT_HEADINGS
         ]
         self._basis_column = block.column(ColumnRole.BASIS)
         self._columns = block.having(ColumnRole.ELEMENT, ColumnRole.FORMULA, ColumnRole.SLOT)
@@ -184,7 +191,9 @@ class AmountReader:
         return name
 
     def _read_formula(self, row: int, cells: list[str], column: Column) -> Amounts:
-        text, leave_out = cells[column.index], self._context.mapping.leave_out
+        supports = [cells[other.index] for other in self._support_columns]
+        text = without_stated_support(cells[column.index], supports)
+        leave_out = self._context.mapping.leave_out
         terms, own_basis = self._composition.names.read(text, leave_out)
         for name, amount in terms:
             if amount != 0:

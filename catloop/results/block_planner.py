@@ -9,15 +9,18 @@ from catloop.results.cells import FAILURES, NO_VALUE, UNREMARKABLE, WITHDRAWN, t
 from catloop.results.column_units import settle_units
 from catloop.results.columns import ColumnFinder, units_stated
 from catloop.results.element_columns import COMPOSITION_ROLES, assign_composition
+from catloop.results.flags import assign_limit_signs, assign_verdicts
 from catloop.results.name_columns import NameColumns
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole, listed_rows
-from catloop.spaces.parameters.categorical import Categorical
+from catloop.results.sample_names import assign_sample_names
 from catloop.tables.blocks import RowFate
 from catloop.tables.numbers import looks_numeric, stands_for_number
 from catloop.tables.summaries import find_summaries
 from catloop.tables.table import Table
 from catloop.tables.text import folded, split_unit
+
+MOST_CELLS_OF_REMARK = 2  # a label and its text, such as "Loadings:" and "wt%"
 
 _OF_RESULTS = (
     *(ColumnRole.SAMPLE_ID, ColumnRole.POSITION, ColumnRole.STATUS, ColumnRole.OBJECTIVE),
@@ -83,14 +86,19 @@ class BlockPlanner:
         """Finish the plan for reading results. Raises DataError at an ambiguity."""
         self._set_aside_hidden()
         self._set_aside_summaries()
-        self._set_aside_rows_without_result()
-        return self._finish()
+        self._set_aside_unread_rows()
+        assign_limit_signs(self.block, self.table)
+        block = self._finish()
+        if self._context.recorded:
+            assign_verdicts(block, self.table)
+            assign_sample_names(block, self.table, self._context)
+        return block
 
     def plan_wells(self) -> BlockPlan:
         """Finish the plan for a grid's table, in which one row of the file gives many wells."""
         self._set_aside_hidden()
         all_rows = dict.fromkeys((row for row, _ in self.table.rows), RowFate.NO_RESULT)
-        wells = [well for well in self.table.rows if self._fate(well[1]) is None]
+        wells = [well for well in self.table.rows if self._fate(well[1]) == RowFate.READ]
         set_aside = {self.table.header_row: RowFate.HEADINGS} | self.table.set_aside | all_rows
         self.table = replace(self.table, rows=wells, set_aside=set_aside)
         return self._finish()
@@ -144,7 +152,7 @@ class BlockPlanner:
         treatment = self._context.mapping.hidden
         if treatment == "skip":
             self.table = self.table.without({row for row, _ in hidden}, RowFate.HIDDEN)
-        with_results = sorted({row for row, cells in hidden if not self._fate(cells)})
+        with_results = sorted({row for row, cells in hidden if self._fate(cells) == RowFate.READ})
         if with_results and treatment is None and self._context.recorded:
             raise self.table.refusal(
                 f"has results in hidden rows ({listed_rows(with_results)}), which may be "
@@ -153,12 +161,8 @@ class BlockPlanner:
 
     def _set_aside_summaries(self) -> None:
         context = self._context
-        levels = {
-            folded(level)
-            for condition in context.space.schema.conditions.values()
-            if isinstance(condition, Categorical)
-            for level in condition.levels
-        }
+        conditions = context.space.schema.conditions.values()
+        levels = {folded(level) for condition in conditions for level in condition.named_values}
         levels |= {
             folded(name) for name in (*context.mapping.allow, *context.composition.components)
         }
@@ -180,16 +184,18 @@ class BlockPlanner:
         skipped = found.certain | (found.doubtful if treatment == "skip" else {})
         self.table = self.table.without(skipped, RowFate.SUMMARY)
 
-    def _set_aside_rows_without_result(self) -> None:
+    def _set_aside_unread_rows(self) -> None:
+        """Set aside the rows that have no result, that are withdrawn, or that are remarks."""
         by_fate: dict[RowFate, set[int]] = {}
+        lines = []
         for row, cells in self.table.rows:
-            if row not in self.table.faults and (fate := self._fate(cells)):
-                by_fate.setdefault(fate, set()).add(row)
-        lines = [
-            " ".join(filter(None, cells))
-            for row, cells in (self.table.rows if by_fate else ())
-            if cells.count("") >= len(cells) - 2 and any(row in rows for rows in by_fate.values())
-        ]
+            fate = self._fate(cells)
+            if fate == RowFate.READ or row in self.table.faults:
+                continue
+            by_fate.setdefault(fate, set()).add(row)
+            filled = [cell for cell in cells if cell]
+            if len(filled) <= MOST_CELLS_OF_REMARK:  # it may state a unit for the whole table
+                lines.append(" ".join(filled))
         self.table = replace(self.table, remarks=[*self.table.remarks, *lines])
         for fate, rows in by_fate.items():
             self.table = self.table.without(rows, fate)
@@ -199,21 +205,21 @@ class BlockPlanner:
         results = self.block.having(ColumnRole.OBJECTIVE, ColumnRole.QUALIFIER)
         return [column.index for column in results], self.block.column(ColumnRole.STATUS)
 
-    def _fate(self, cells: list[str]) -> RowFate | None:
-        """Return why a row is not read, or None if it is."""
+    def _fate(self, cells: list[str]) -> RowFate:
+        """Return whether a row is read, or else why not."""
         result_columns, status_column = self._outcome_columns
         status = text_of(cells, status_column).casefold()
         if status in WITHDRAWN:
             return RowFate.WITHDRAWN
         results = [cells[i] for i in result_columns if cells[i].casefold() not in NO_VALUE]
         if status in FAILURES or any(map(looks_numeric, results)):
-            return None
+            return RowFate.READ
         if not results and status in UNREMARKABLE:
             return RowFate.NO_RESULT
         filled = [cell for cell in cells if cell]
         is_labelled_prose = filled[0].endswith(":") and not any(map(stands_for_number, results))
         is_prose = is_labelled_prose or (len(filled) == 1 and filled[0].casefold() not in FAILURES)
-        return RowFate.REMARK if is_prose and not any(map(looks_numeric, filled)) else None
+        return RowFate.REMARK if is_prose and not any(map(looks_numeric, filled)) else RowFate.READ
 
     def _require_inputs(self, doubt: str) -> None:
         """Rows that name no sample must give every input."""

@@ -6,10 +6,11 @@ from itertools import pairwise
 from catloop.chemistry.bases import amount_unit
 from catloop.results import headings
 from catloop.results.amount_units import name_and_unit
+from catloop.results.compound_columns import refuse_compound_columns
 from catloop.results.name_columns import NameColumns
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole
-from catloop.results.spare import holds_amounts, spare_columns
+from catloop.results.spare import holds_amounts, is_nonzero, spare_columns
 from catloop.tables.table import Table
 from catloop.tables.text import folded, split_unit
 
@@ -35,6 +36,7 @@ def assign_composition(block: BlockPlan, table: Table, context: ReadingContext) 
             elements.refuse_second_table()
             elements.refuse_overlooked()
             names.refuse_contradiction()
+            refuse_compound_columns(block, table, context, elements.given_in)
         return ""
     if ids and all(table.cells(ids.index)):
         return ""
@@ -43,6 +45,8 @@ def assign_composition(block: BlockPlan, table: Table, context: ReadingContext) 
         ColumnRole.FORMULA, ColumnRole.SLOT, ColumnRole.SAMPLE_ID, ColumnRole.POSITION
     ):
         elements.take_those_outside()
+    if block.having(ColumnRole.FORMULA, ColumnRole.SLOT):
+        refuse_compound_columns(block, table, context, names.given_in)
     return doubt
 
 
@@ -55,6 +59,12 @@ class _ElementColumns:
 
     def _symbol_and_unit(self, column: Column) -> tuple[str, str]:
         return name_and_unit(column, self._table, self._components)
+
+    def given_in(self, cells: list[str]) -> set[str]:
+        """Return the elements of which a row gives an amount."""
+        return {
+            x.name for x in self._block.having(ColumnRole.ELEMENT) if is_nonzero(cells[x.index])
+        }
 
     def take_those_of_space(self, *, has_other_source: bool) -> None:
         """Take the space's components. `has_other_source` is an ID or a name for each row."""

@@ -1,6 +1,7 @@
 """What a results file says, before it is compared with the record."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from catloop.canonical import Level
 from catloop.errors import Problem
@@ -10,6 +11,23 @@ from catloop.spaces.candidate import Candidate
 
 FAILED = "failed"  # the candidate may be tried again
 INFEASIBLE = "infeasible"  # the candidate is never proposed again
+
+
+class NamedComposition(NamedTuple):
+    """One way to read a catalyst's name: the space's elements in it, and any amounts of them."""
+
+    elements: frozenset[str]
+    mentioned: frozenset[str]  # with those outside the space, such as the O of an oxide
+    amounts: dict[str, float]
+    is_ratio: bool  # otherwise the amounts are on the space's basis
+
+
+class SampleName(NamedTuple):
+    """A name beside a sample's ID. It is not recorded, but one of its readings must fit."""
+
+    heading: str
+    text: str
+    readings: tuple[NamedComposition, ...]
 
 
 @dataclass(slots=True)
@@ -30,6 +48,7 @@ class Entry:
     known: Candidate | None = None  # a structure, which is named rather than spelled out
     sheet: str | None = None  # only where the file has several
     by_position: bool = False  # whether the position is all that identifies the sample
+    names: tuple[SampleName, ...] = ()
 
     def candidate(self) -> Candidate:
         """Return the candidate that the row's inputs describe."""

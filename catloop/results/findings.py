@@ -1,31 +1,21 @@
 """Read a whole file as its plan says, and check what only its rows together can show."""
 
-import math
-from bisect import bisect
 from collections.abc import Hashable, Iterator
 
 from catloop.chemistry.bases import MOLE_FRACTION, PER_GRAM, WEIGHT_PERCENT
 from catloop.chemistry.units import converts_unchanged
 from catloop.errors import DataError, shortened
-from catloop.results import headings
 from catloop.results.entries import Entry, Findings
 from catloop.results.names import ReadingContext
-from catloop.results.plan import BlockPlan, Column, ColumnRole, ReadingPlan, listed_rows
+from catloop.results.plan import BlockPlan, ColumnRole, ReadingPlan, listed_rows
 from catloop.results.reader import BlockReader
+from catloop.results.replicates import (
+    refuse_false_replicates,
+    refuse_replicates_across_captions,
+    subject_of,
+)
 from catloop.tables.blocks import RowFate
-from catloop.tables.numbers import starts_as_number
 from catloop.tables.table import Table
-from catloop.tables.text import MISSING
-
-SAME_SETTING = 0.01  # a logged temperature or pressure wanders by less than this share
-
-_NOTED_FATES = {
-    RowFate.NO_RESULT: "Rows with no result, left out",
-    RowFate.WITHDRAWN: "Rows marked rejected or retracted, left out",
-    RowFate.SUMMARY: "Rows taken for averages or totals, left out",
-    RowFate.REMARK: "Rows taken for remarks, left out",
-    RowFate.HIDDEN: "Hidden rows, left out",
-}
 
 
 def read(plan: ReadingPlan, context: ReadingContext) -> Findings:
@@ -36,84 +26,14 @@ def read(plan: ReadingPlan, context: ReadingContext) -> Findings:
         assert block.table is not None
         entries, problems = BlockReader(block, context).read()
         if context.recorded:
-            _refuse_false_replicates(block, block.table, entries)
-            _refuse_replicates_across_captions(block.table, entries)
+            refuse_false_replicates(block, block.table, entries)
+            refuse_replicates_across_captions(block.table, entries)
         by_block.append((block.table, entries))
         findings.entries += entries
         findings.problems += problems
     if len(by_block) > 1 and context.recorded and not context.mapping.read:
         _refuse_overlapping_tables(by_block)
     return findings
-
-
-def _subject(entry: Entry) -> Hashable:
-    """Return what the entry is about, such that rows of one sample or candidate are equal."""
-    if entry.sample_id or entry.by_position or entry.known:
-        return entry.sample_id.casefold() or entry.position or entry.known
-    amounts = frozenset((name, amount) for name, amount in entry.amounts.items() if amount)
-    return amounts, frozenset(entry.conditions.items())
-
-
-def _refuse_false_replicates(block: BlockPlan, table: Table, entries: list[Entry]) -> None:
-    """Rows of one candidate at 300 and 400 °C are no replicates, though the column is not used."""
-    suspects = [
-        column
-        for column in block.having(ColumnRole.UNUSED)
-        if headings.names_condition(column.heading) or headings.names_setting(column.heading)
-    ]
-    cells_of = dict(table.rows) if suspects else {}
-    first_rows: dict[Hashable, int] = {}
-    for entry in entries if suspects else ():
-        if not entry.measurements:
-            continue
-        first = first_rows.setdefault(
-            (_subject(entry), entry.measurements[0][1].conditions), entry.row
-        )
-        for column in suspects:
-            cells = cells_of[first][column.index], cells_of[entry.row][column.index]
-            if _differ(*cells, column, table):
-                cause = (
-                    f'has "{cells[1]}" where row {first} has "{cells[0]}" for the same candidate, '
-                    "so the two may not be replicates. If it is a condition of the measurement, "
-                    f'set [results] conditions = ["{column.heading}"]; if it does not matter, list '
-                    "it under ignore. An input belongs under [space.conditions]."
-                )
-                raise DataError(table.source, [table.problem(cause, entry.row, column.index)])
-
-
-def _refuse_replicates_across_captions(table: Table, entries: list[Entry]) -> None:
-    """A line such as "T = 400 °C" within a table sets the rows under it apart from those above."""
-    captions = [
-        (row, text)
-        for row, cells in (table.sheet.rows if len(table.set_aside) > 1 else ())
-        if table.set_aside.get(row) in (RowFate.NO_RESULT, RowFate.REMARK)
-        and len(cells) - cells.count("") == 1
-        and headings.names_condition(text := "".join(cells))
-    ]
-    caption_rows = [row for row, _ in captions]
-    first_sections: dict[Hashable, int] = {}
-    for entry in entries if captions else ():
-        section = bisect(caption_rows, entry.row)
-        conditions = {measurement.conditions for _, measurement in entry.measurements}
-        if not any(conditions) and first_sections.setdefault(_subject(entry), section) != section:
-            row, text = captions[section - 1]
-            cause = (
-                f'"{text}" parts rows of the same candidate, which may then not be replicates. Put '
-                "it in a column of its own, and list that under [results] conditions."
-            )
-            raise DataError(table.source, [table.problem(cause, row)])
-
-
-def _differ(cell: str, other: str, column: Column, table: Table) -> bool:
-    if cell.casefold() == other.casefold() or MISSING & {cell.casefold(), other.casefold()}:
-        return False
-    if not (starts_as_number(cell) and starts_as_number(other)):
-        return headings.names_setting(column.heading)
-    try:
-        values = table.quantity(cell, column.index)[0], table.quantity(other, column.index)[0]
-    except ValueError:
-        return ":" not in cell and "-" not in cell[1:]  # a time of day or a date is no condition
-    return not math.isclose(*values, rel_tol=SAME_SETTING)
 
 
 def _refuse_overlapping_tables(by_block: list[tuple[Table, list[Entry]]]) -> None:
@@ -124,7 +44,7 @@ def _refuse_overlapping_tables(by_block: list[tuple[Table, list[Entry]]]) -> Non
             for _, measurement in entry.measurements:
                 key = (
                     table.sheet_name,
-                    _subject(entry),
+                    subject_of(entry),
                     measurement.property,
                     measurement.conditions,
                 )
@@ -151,9 +71,9 @@ def _notes(plan: ReadingPlan, context: ReadingContext) -> Iterator[str]:
 
 
 def _block_notes(block: BlockPlan, table: Table, context: ReadingContext) -> Iterator[str]:
-    for fate, label in _NOTED_FATES.items():
-        if fate in block.rows:
-            yield f"{label}: {listed_rows(block.rows[fate])}."
+    for fate in RowFate:
+        if fate.note and fate in block.rows:
+            yield f"{fate.note}: {listed_rows(block.rows[fate])}."
     components = context.composition.components
     elements = [column.name for column in block.having(ColumnRole.ELEMENT)]
     is_complete = not elements or bool(block.having(ColumnRole.SAMPLE_ID))

@@ -20,7 +20,11 @@ _NEUTRAL = re.compile(
     r"results?|raw|data|values?|measured|measurements?|read(ing)?s?|plate|batch|cycle|sheet|wells?"
     r"|rows?|col(umn)?s?|run|for|of|the|channel|week|[a-z]"
 )
-_SIGNAL = re.compile(r"abs(orbance)?|od|nm|fluorescence|luminescence|r[fl]u|signal|\w*absread")
+_SIGNALS = [
+    re.compile(r"abs(orbance|orption)?|od|extin[ck]tion|\w*absread"),
+    re.compile(r"fluorescence|rfu"),
+    re.compile(r"luminescence|rlu"),
+]
 _DERIVED = re.compile(r"yield|conv|selectiv|rate|activity|tof|ton\b|potential|efficiency|energy")
 _OTHER = re.compile(
     r"layout|map|vol(ume)?s?|[uµμn]l|mass(es)?|weights?|mg|dilutions?|conc(entration)?s?|stocks?"
@@ -115,6 +119,10 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", text.casefold())
 
 
+def _is_signal(word: str) -> bool:
+    return word in ("nm", "signal") or any(signal.fullmatch(word) for signal in _SIGNALS)
+
+
 def _mentions(label: str, name: str) -> bool:
     pattern = r"[\s_-]*".join(map(re.escape, folded(split_unit(name)[0])))
     return re.search(rf"(?<![^\W_]){pattern}(?![^\W_])", label, re.IGNORECASE) is not None
@@ -140,24 +148,29 @@ def _objective_of(grid: Grid, source: str, context: ReadingContext) -> str:
 
 def _doubt(grid: Grid, source: str, name: str, context: ReadingContext, *, is_named: bool) -> str:
     """Say what suggests that the grid is a layout, volumes or another quantity."""
-    # A plate reader's signal may be the objective itself, but never a yield or a rate.
-    may_be_signal = not context.spec.objectives[name].unit and not _DERIVED.search(name.casefold())
-    may_be_signal |= any(map(_SIGNAL.fullmatch, _words(name)))
     own_words = {*_words(name), *_words(context.spec.objectives[name].unit)}
+    # A plate reader's signal is the objective only if the objective's name or unit says so.
+    own_signals = [x for x in _SIGNALS if any(map(x.fullmatch, own_words)) or "signal" in own_words]
+
+    def is_own_signal(word: str) -> bool:
+        is_general = bool(own_signals) and word in ("nm", "signal")
+        return is_general or any(signal.fullmatch(word) for signal in own_signals)
+
     for label in grid.labels:
         for word in set(_words(split_unit(label)[0] if is_named else label)) - own_words:
-            is_harmless = _NEUTRAL.fullmatch(word) or (may_be_signal and _SIGNAL.fullmatch(word))
+            is_harmless = _NEUTRAL.fullmatch(word) or is_own_signal(word)
             if _OTHER.fullmatch(word) or not (is_harmless or is_named):
                 return f'it is labelled "{label}"'
     if is_named:
         return ""
     for text in (grid.sheet.name, source):
         for word in set(_words(text)) - own_words:
-            if _OTHER.fullmatch(word) or _DERIVED.match(word):
+            is_other_signal = _is_signal(word) and not is_own_signal(word)
+            if _OTHER.fullmatch(word) or _DERIVED.match(word) or is_other_signal:
                 return f'it is called "{text}"'
     lines = (" ".join(cells) for row, cells in grid.sheet.rows[:100] if row < grid.header_row)
     for word in (word for line in lines for word in _words(line)):
-        if _SIGNAL.fullmatch(word) and not may_be_signal:
+        if _is_signal(word) and not is_own_signal(word):
             return f'the file speaks of "{word}"'
     values = [cell for _, cell in grid.wells.values() if cell]
     if len(values) > 3 and len(set(values)) == 1:

@@ -117,14 +117,16 @@ class _ConditionReader:
             value = self._condition.parse(
                 cell, partial(self._numbers.value, unit_beside=unit_beside)
             )
-            if isinstance(value, str) and isinstance(self._condition, Categorical):
-                return self._known_level(value, self._condition)
+            if isinstance(value, str):
+                return self._known_level(value)
         except ValueError as error:
             raise BadCell(self.column.index, error) from None
         return value
 
-    def _known_level(self, level: str, condition: Categorical) -> Level | None:
-        if level in condition.levels:
+    def _known_level(self, level: str) -> Level | None:
+        condition = self._condition
+        levels = condition.named_values
+        if level in levels:
             return level
         allowed = Categorical(condition.name, levels=self._context.mapping.allow)
         if (spelling := allowed.parse(level)) in allowed.levels:
@@ -132,10 +134,8 @@ class _ConditionReader:
         if level.casefold() in ("-", "–", "—", "n/a", "nan"):
             return None
         # An export holds the levels that earlier results brought, which were allowed then.
-        is_typo = difflib.get_close_matches(level, condition.levels, cutoff=NEAR_MISS)
+        is_typo = difflib.get_close_matches(level, levels, cutoff=NEAR_MISS)
         if not self._context.recorded or (self._is_own_sheet and not is_typo):
             return level
-        hint = (
-            suggestion(level, condition.levels) or f" It has {shortened(list(condition.levels))}."
-        )
+        hint = suggestion(level, levels) or f" It has {shortened(list(levels))}."
         raise OutsideSpace(level, f'"{level}" is not a level of {condition.name}.{hint}')

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from catloop.chemistry.formula import BLANK
+from catloop.chemistry.supports import without_stated_support
 from catloop.results import headings
 from catloop.results.names import FORMULA_HEADINGS, SLOT_HEADINGS, ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole
@@ -78,6 +79,11 @@ class NameColumns:
                         f"gives no amount of it. Set [results] {key} to read the names, or list "
                         "their column under ignore to read the amounts."
                     )
+
+    def given_in(self, cells: list[str]) -> set[str]:
+        """Return the space's components that a row's names or slots hold."""
+        columns = self._block.having(ColumnRole.FORMULA, ColumnRole.SLOT)
+        return self._components_in(without_stated_support(cells[x.index], cells) for x in columns)
 
     def _components_in(self, cells: Iterable[str]) -> set[str]:
         """Return the space's components that these cells name. Other text names none."""

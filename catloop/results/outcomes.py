@@ -14,6 +14,7 @@ from catloop.results.cells import (
     text_of,
 )
 from catloop.results.entries import FAILED, INFEASIBLE, Entry
+from catloop.results.flags import LIMIT_SIGNS
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.results.quantities import QuantityReader
@@ -91,6 +92,9 @@ class OutcomeReader:
             measurement = columns.reader.read(cell, conditions, unit)
         except ValueError as error:
             raise BadCell(columns.values.index, error) from None
+        if columns.qualifier and measurement and measurement.value is not None:
+            sign = LIMIT_SIGNS.get(cells[columns.qualifier.index], measurement.qualifier)
+            measurement = measurement._replace(qualifier=sign)
         if not measurement or measurement.value is None or not columns.uncertainty:
             return measurement
         spread = cells[columns.uncertainty.index]

@@ -1,4 +1,8 @@
-"""The reading plan: what becomes of every sheet, block, column and row of a file."""
+"""The reading plan: what becomes of every sheet, block, column and row of a file.
+
+A column's fate is a `ColumnRole`. A row's is a `catloop.tables.blocks.RowFate`, which lives there
+since every table has titles and remarks, whether or not it holds results.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +21,8 @@ class ColumnRole(StrEnum):
     POSITION = "position"
     STATUS = "status"
     NOTE = "note"
+    VERDICT = "says which rows count"
+    SAMPLE_NAME = "name, checked against the sample"
     OBJECTIVE = "objective"
     UNCERTAINTY = "uncertainty of"
     QUALIFIER = "limit or failure of"

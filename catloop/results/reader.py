@@ -6,10 +6,12 @@ import re
 from catloop.errors import DataError, Problem
 from catloop.results.cells import BadCell, OutsideSpace, read_position, text_of
 from catloop.results.entries import Entry
+from catloop.results.flags import objections_in
 from catloop.results.inputs import InputReader
 from catloop.results.names import ReadingContext
 from catloop.results.outcomes import OutcomeReader
 from catloop.results.plan import BlockPlan, ColumnRole
+from catloop.results.sample_names import sample_name
 from catloop.tables.numbers import Ambiguity
 from catloop.tables.table import Table
 from catloop.tables.text import unguarded
@@ -44,9 +46,13 @@ class BlockReader:
         self._position = block.column(ColumnRole.POSITION)
         self._note = block.column(ColumnRole.NOTE)
         self._used = [column for column in block.columns if column.role not in _NOT_READ]
-        self._used.sort(
-            key=lambda column: column.role != ColumnRole.OBJECTIVE
-        )  # the likeliest first
+        # The likeliest to be damaged come first.
+        self._used.sort(key=lambda column: column.role != ColumnRole.OBJECTIVE)
+        self._names = block.having(ColumnRole.SAMPLE_NAME)
+        judging = block.having(ColumnRole.VERDICT)
+        if self._note and context.recorded and not block.is_own_sheet:
+            judging.append(self._note)
+        self._objections = [(column, objections_in(column, self._table)) for column in judging]
         self._unheaded = {column.index for column in block.columns if not column.heading}
 
     def read(self) -> tuple[list[Entry], list[Problem]]:
@@ -89,6 +95,17 @@ class BlockReader:
             self._inputs.read(entry, cells)
         except ValueError as error:
             errors.append(error)
+        if self._names and entry.sample_id:
+            names = (sample_name(cells[x.index], x, self._context) for x in self._names)
+            entry.names = tuple(filter(None, names))
+        for column, objections in self._objections:
+            if entry.measurements and cells[column.index] in objections:
+                cause = (
+                    f'"{cells[column.index]}" may mean that this result should not count. To leave '
+                    "it out, pass --skip-bad-rows, or write rejected in a status column. To record "
+                    f'it, set [results] ignore = ["{column.heading}"].'
+                )
+                errors.append(BadCell(column.index, cause))
         return errors
 
     def _damage(self, row: int, cells: list[str]) -> list[ValueError]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from catloop.chemistry.bases import MOLE_FRACTION, amount_unit
+from catloop.chemistry.supports import without_stated_support
 from catloop.errors import DataError
 from catloop.results.block_planner import BlockPlanner
 from catloop.results.findings import read
@@ -77,7 +78,8 @@ def _lacks_unit(given: dict[str, str], candidate: Candidate, context: ReadingCon
     ):
         return False
     if "composition" in given:
-        terms, basis = composition.names.read(given["composition"], context.mapping.leave_out)
+        name = without_stated_support(given["composition"], given.values())
+        terms, basis = composition.names.read(name, context.mapping.leave_out)
         if basis or all(amount is None for _, amount in terms):
             return False
         total = sum(summed(terms).values())

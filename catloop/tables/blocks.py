@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
 from itertools import pairwise
+from typing import Self
 
 from catloop.tables.numbers import looks_numeric, stands_for_number, starts_as_number
 from catloop.tables.sheet import Row, Sheet
@@ -19,18 +20,29 @@ _COMMENT = re.compile(r"#+\s+[^\W\d]")
 
 
 class RowFate(StrEnum):
-    """What becomes of a row that is not empty. The values are shown to the user."""
+    """What becomes of a row that is not empty. The values are shown to the user.
 
-    READ = "read"
-    TITLE = "title"
-    HEADINGS = "headings"
-    UNITS = "units"
-    REMARK = "remark"
-    SUMMARY = "summary"
-    HIDDEN = "hidden"
-    NO_RESULT = "no result"
-    WITHDRAWN = "rejected or retracted"
-    NOT_READ = "not read"
+    Each has a `note`, with which every ingest lists such rows. It is empty if no result is lost.
+    """
+
+    note: str
+
+    def __new__(cls, value: str, note: str) -> Self:
+        fate = str.__new__(cls, value)
+        fate._value_ = value
+        fate.note = note
+        return fate
+
+    READ = "read", ""
+    TITLE = "title", ""
+    HEADINGS = "headings", ""
+    UNITS = "units", ""
+    NO_RESULT = "no result", "Rows with no result, left out"
+    WITHDRAWN = "rejected or retracted", "Rows marked rejected or retracted, left out"
+    SUMMARY = "summary", "Rows taken for averages or totals, left out"
+    REMARK = "remark", "Rows taken for remarks, left out"
+    HIDDEN = "hidden", "Hidden rows, left out"
+    NOT_READ = "not read", ""  # the whole block is named instead
 
 
 @dataclass(frozen=True)
@@ -118,10 +130,13 @@ def blocks_of(sheet: Sheet, vocabulary: Vocabulary) -> list[Block]:
     """Return the sheet's blocks from top to bottom. Every row is in exactly one."""
     rows = sheet.rows
     main = best_header(sheet, vocabulary)[1]
+    headings = set(rows[main][1]) if rows else set()
     starts = [
         index
         for index in range(len(rows))
-        if index == main or _starts_block(rows, index, vocabulary, is_below_main=index > main)
+        if index == main
+        or _starts_block(rows, index, vocabulary, is_below_main=index > main)
+        or (rows[index][1][0] in headings and _reorders(rows[index][1], rows[main][1]))
     ]
     if main + 1 in starts and units_in(rows[main][1], rows[main + 1 : main + 1 + LOOK_AHEAD]):
         starts.remove(main + 1)
@@ -171,6 +186,18 @@ def _starts_block(
     if not is_below_main or not over_numbers:
         return False
     return bool(known) or _interrupts_numbers(rows, index, vocabulary)
+
+
+def _reorders(cells: list[str], header: list[str]) -> bool:
+    """Say whether the row has the header's cells in another order, and so heads another table."""
+    return cells != header and sorted(cells) == sorted(header)
+
+
+def _repeats(cells: list[str], header: list[str]) -> bool:
+    """Say whether the row is the header again, as where two files were joined."""
+    if cells[0].lstrip("\ufeff").casefold() != header[0].casefold():
+        return False
+    return [*map(folded, cells[: _extent(cells)])] == [*map(folded, header[: _extent(header)])]
 
 
 def _heads_grid(rows: list[Row], index: int) -> bool:
@@ -227,6 +254,8 @@ def _fill(block: Block, body: list[Row]) -> None:
     for index, row in enumerate(body):
         if index >= footer or (row[1][0].startswith("#") and _is_comment(row[1])):
             block.put_aside(row, RowFate.REMARK)
+        elif _repeats(row[1], block.header):
+            block.set_aside[row[0]] = RowFate.HEADINGS
         else:
             block.rows.append(row)
 

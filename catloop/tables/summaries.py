@@ -3,18 +3,20 @@
 import math
 import re
 import statistics
-from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Collection
 
-from catloop.tables.numbers import Marks, TypedNumber, looks_numeric, stands_for_number, to_number
+from catloop.tables.arithmetic import (
+    LARGEST_GROUP,
+    MOST_CHECKED,
+    Summaries,
+    adds_up,
+    matches,
+)
+from catloop.tables.numbers import looks_numeric, stands_for_number
 from catloop.tables.sheet import Row
 from catloop.tables.text import folded
-
-LARGEST_GROUP = 12  # replicates that a row in the middle of a table may sum up
-MOST_CHECKED = 200  # rows of one table whose arithmetic is checked
+from catloop.tables.unknown_labels import UnknownLabels
 
 _CLEAR_WORDS = (
     r"(grand |sub-? ?)?totals?|sum|averages?|avg|mean|median|st(an)?d(ard)?\.? ?(dev(iation)?|"
@@ -29,30 +31,6 @@ _LABEL = re.compile(
     rf"|(?P<within>(\S+\s+){{0,2}}\(?({_CLEAR_WORDS})\)?[.:]?(\s+\S+)?)",  # "Ni-Fe mean"
     re.IGNORECASE,
 )
-_ANY_MARK = Marks(frozenset(".,"))
-
-
-def _deviation(values: Sequence[float], lost_degrees: int = 1) -> float:
-    mean = statistics.fmean(values)
-    return math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - lost_degrees))
-
-
-_STATISTICS: dict[str, list[Callable[[Sequence[float]], float]]] = {
-    r"total|sum|gesamt|合": [math.fsum],
-    r"av|mean|ø|mittel|moy|prom|平": [statistics.fmean],
-    r"median": [statistics.median],
-    r"min": [min],
-    r"max": [max],
-    r"dev|s\.?d|std|σ": [_deviation, lambda values: _deviation(values, lost_degrees=0)],
-    r"err|^se": [lambda values: _deviation(values) / math.sqrt(len(values))],
-}
-
-
-class Summaries(NamedTuple):
-    """Rows by their numbers, each with its label. The `doubtful` may be data or summaries."""
-
-    certain: dict[int, str]
-    doubtful: dict[int, str]
 
 
 def find_summaries(
@@ -64,13 +42,14 @@ def find_summaries(
     """
     labels = _labels(rows, free_text, names)
     counts = Counter(rows[index][1][column] for index, column in labels.items())
-    data = [index for index in range(len(rows)) if index not in labels]
-    found = Summaries({}, {})
+    unknown = UnknownLabels(rows, labels, free_text, names)
+    found = unknown.find()
+    data = unknown.data
     proven_labels = set()
     for checked, (index, column) in enumerate(sorted(labels.items())):
         number, cells = rows[index]
         label = cells[column]
-        if _adds_up(rows, data, index, label) if checked < MOST_CHECKED else label in proven_labels:
+        if adds_up(rows, data, index, label) if checked < MOST_CHECKED else label in proven_labels:
             found.certain[number] = label
             proven_labels.add(label)
             continue
@@ -134,52 +113,6 @@ def _ends_with_bare_total(rows: list[Row], data: list[int]) -> bool:
     if not (lacks_first_cell or stands_apart) or any(x and not looks_numeric(x) for x in cells[1:]):
         return False
     above = [rows[index][1] for index in data[:-1]]
-    return _matches(cells, above, math.fsum) or (
-        lacks_first_cell and _matches(cells, above, statistics.fmean)
+    return matches(cells, above, math.fsum) or (
+        lacks_first_cell and matches(cells, above, statistics.fmean)
     )
-
-
-def _adds_up(rows: list[Row], data: list[int], index: int, label: str) -> bool:
-    """Say whether the row holds its statistic of all rows above, or of the last few."""
-    count = bisect(data, index)
-    sizes = [*range(2, min(count, LARGEST_GROUP) + 1)]
-    if LARGEST_GROUP < count == len(data):
-        sizes.append(count)
-    groups = [[rows[other][1] for other in data[count - size : count]] for size in sizes]
-    return any(
-        _matches(rows[index][1], group, statistic)
-        for words, functions in _STATISTICS.items()
-        if re.search(words, label.casefold())
-        for statistic in functions
-        for group in groups
-    )
-
-
-def _matches(
-    cells: list[str], group: list[list[str]], statistic: Callable[[Sequence[float]], float]
-) -> bool:
-    """Each number must be the statistic of its column, or a copy of a constant one."""
-    is_proven = False
-    for column, cell in enumerate(cells):
-        shown = _value(cell)
-        if shown is None:
-            continue
-        values = [value for row in group if (value := _value(row[column])) is not None]
-        if set(values) == {shown}:
-            continue
-        if len(values) < 2:
-            return False
-        decimals = re.search(r"[.,](\d+)", cell)
-        rounding = 0.51 * 10.0 ** -len(decimals[1]) if decimals else 0
-        if not math.isclose(shown, statistic(values), rel_tol=0.005, abs_tol=rounding):
-            return False
-        is_proven = True
-    return is_proven
-
-
-def _value(cell: str) -> float | None:
-    if isinstance(cell, TypedNumber):
-        return cell.value
-    with suppress(ValueError):
-        return to_number(cell.rstrip("% "), _ANY_MARK)
-    return None

@@ -127,7 +127,7 @@ def test_a_loading_keeps_its_basis(text, expected, basis):
         ("5wt%Ni-2mol%Fe", "same unit"),
         ("NiCo 1:3", "ratio"),
         ("La(NiO3", "brackets"),
-        ("Ni-2", "leave_out"),
+        ("Ni-2", "Write a formula"),
         ("base", "not an element"),
     ],
 )

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from catloop.errors import SpecError
 from catloop.points import Points
 from catloop.spaces.candidate import Candidate
-from catloop.spaces.kinds import CONDITION_KINDS
+from catloop.spaces.kinds.conditions import CONDITION_KINDS
 from catloop.spaces.parameters.numeric import Numeric
 from catloop.spec.conditions import NumberList
 from tests.spaces.test_spaces import space_of

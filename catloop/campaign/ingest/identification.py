@@ -4,10 +4,12 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
+from catloop.campaign.ingest.inputs import fits_name, stated_inputs
 from catloop.campaign.stale_sheets import is_stale
 from catloop.errors import DataError, Problem, shortened
-from catloop.results.entries import Entry, Findings
+from catloop.results.entries import Entry, Findings, SampleName
 from catloop.store.snapshot import Sample, Snapshot
 from catloop.store.states import BatchState, DecisionKind, Status
 
@@ -58,6 +60,7 @@ class Identifier:
     findings: Findings
     file_name: str
     cycle: int | None
+    tolerance: float  # how far the amounts in a name may be from the sample's
 
     def identify(self, entries: list[Entry]) -> list[tuple[Entry, Sample]]:
         """Return one entry for each sample that these rows name."""
@@ -96,9 +99,28 @@ class Identifier:
                 "only part "
                 "of the sheet sorted? If the sample was moved, clear its position."
             )
+        elif name := self._wrong_name(entry, sample):
+            cause = (
+                f"{entry.sample_id} is {self.snapshot.candidate(sample.actual_id)}, but "
+                f'"{name.heading}" calls it "{name.text}". Was only part of the sheet sorted? If '
+                "that was really made, clear the row's sample_id. If the names are only labels, "
+                f'set [results] ignore = ["{name.heading}"].'
+            )
         else:
             return sample
         self.findings.problems.append(problem_with(entry, cause))
+        return None
+
+    def _wrong_name(self, entry: Entry, sample: Sample) -> SampleName | None:
+        """Return a name in the row that fits the sample neither as planned nor as made."""
+        if not entry.names:
+            return None
+        planned = self.snapshot.candidate(sample.planned_id)
+        made = stated_inputs(entry, planned, self.snapshot.candidate(sample.actual_id))
+        for name in entry.names:
+            pairs = product(name.readings, (planned, made))
+            if not any(fits_name(*pair, self.tolerance) for pair in pairs):
+                return name
         return None
 
     def _was_approved(self, sample: Sample) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from catloop.canonical import Level, spelled
-from catloop.results.entries import Entry
+from catloop.results.entries import Entry, NamedComposition
 from catloop.spaces.candidate import Candidate
 
 WEIGHING_SLACK = 0.02  # of a sample's total, allowed however small the planned amount
@@ -45,6 +45,20 @@ def far_from_plan(
     return _first_far(amounts, plans, tolerance, slack) or _first_far(
         stated.conditions, planned.conditions, tolerance, 0.0
     )
+
+
+def fits_name(reading: NamedComposition, candidate: Candidate, tolerance: float) -> bool:
+    """Say whether a name gives the candidate's elements, and any amounts within `tolerance`."""
+    amounts = candidate.composition
+    if not reading.elements <= amounts.keys() or not amounts.keys() <= reading.mentioned:
+        return False
+    if not reading.amounts:
+        return True
+    scale = 1.0
+    if reading.is_ratio:
+        scale = sum(amounts[name] for name in reading.elements) / sum(reading.amounts.values())
+    named = {name: reading.amounts[name] * scale for name in reading.elements}
+    return not _first_far(named, amounts, tolerance, WEIGHING_SLACK * sum(amounts.values()))
 
 
 def _first_far(

@@ -40,7 +40,11 @@ class Matcher:
         """Return the matches in the file's order."""
         named = [entry for entry in self.findings.entries if entry.sample_id or entry.by_position]
         identifier = Identifier(
-            self.history.snapshot, self.findings, self.origins.source.name, self.cycle
+            self.history.snapshot,
+            self.findings,
+            self.origins.source.name,
+            self.cycle,
+            self.history.setup.spec.results.tolerance,
         )
         identified = identifier.identify(named)
         claimed = {sample.id for _, sample in identified}

@@ -5,24 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from catloop.spaces.constraints import ConstrainedMaterials
+from catloop.spaces.kinds.conditions import CONDITION_KINDS
 from catloop.spaces.kinds.structures import structure_materials
 from catloop.spaces.kinds.table import table_materials
 from catloop.spaces.materials import GeneratedMaterials, Materials
-from catloop.spaces.parameters.categorical import Categorical
 from catloop.spaces.parameters.mixture import Mixture
-from catloop.spaces.parameters.numeric import Numeric
-from catloop.spaces.parameters.parameter import Condition
 from catloop.spaces.parameters.slots import Slots
 from catloop.spaces.space import Space
 from catloop.spec import Spec
-from catloop.spec.conditions import ConditionSettings, NameList, NumberList, NumberRange
-
-# For each way to write an entry of [space.conditions], the parameter that it declares.
-CONDITION_KINDS: dict[type[ConditionSettings], type[Condition]] = {
-    NameList: Categorical,
-    NumberList: Numeric,
-    NumberRange: Numeric,
-}
 
 
 def _combinations(spec: Spec, folder: Path, banned: frozenset[str]) -> Materials:

@@ -10,10 +10,12 @@ from catloop.canonical import canonical
 from catloop.chemistry.bases import AmountUnit, amount_unit, bases_mentioned, converted
 from catloop.chemistry.units import conversion
 from catloop.errors import Problem, suggestion
+from catloop.spaces.candidate import Candidate
+from catloop.spaces.kinds.conditions import CONDITION_KINDS
 from catloop.spaces.parameters.categorical import Categorical, case_may_matter, loosely
 from catloop.spaces.parameters.numeric import Numeric
 from catloop.spaces.parameters.parameter import Condition
-from catloop.spec.conditions import MOST_NAMES, NameList, NumberSettings
+from catloop.spec.conditions import MOST_NAMES
 from catloop.spec.space import TableSettings
 from catloop.tables.numbers import TypedNumber, looks_numeric, why_not_a_number
 from catloop.tables.sheet import UNCALCULATED
@@ -119,10 +121,11 @@ class ColumnReader:
         """
         name = declared_name or self._table.header[column]
         declared = self._settings.conditions.get(name)
-        if isinstance(declared, NumberSettings):
-            return self._numeric(column, Numeric(name, declared.unit, log=declared.log))
-        if isinstance(declared, NameList):
-            return self._declared_names(column, Categorical.declared(name, declared))
+        if declared is not None:
+            condition = CONDITION_KINDS[type(declared)].declared(name, declared)
+            if isinstance(condition, Numeric):  # it offers the table's numbers, whatever they are
+                return self._numeric(column, condition)
+            return condition, self._declared_codes(column, condition)
         given = [cell for cell in self._table.cells(column) if cell.casefold() not in MISSING]
         counts = Counter(given)
         numbers = sum(count for cell, count in counts.items() if looks_numeric(cell))
@@ -163,16 +166,23 @@ class ColumnReader:
                 self._complain(cause, index, column)
         return cells
 
-    def _declared_names(self, column: int, condition: Categorical) -> tuple[Categorical, Floats]:
-        codes = np.zeros(len(self._table.rows))
-        for index, cell in enumerate(self._names(column)):
-            level = condition.parse(cell, lambda text: self._table.number(text, column))
-            if level in condition.levels:
-                codes[index] = condition.levels.index(level)
-            elif level:
-                hint = suggestion(level, condition.levels)
-                self._complain(f'"{level}" is not under [space.conditions].{hint}', index, column)
-        return condition, codes
+    def _declared_codes(self, column: int, condition: Condition) -> Floats:
+        """Return each row's code. Every value must be one that the condition offers."""
+        cells = self._names(column)
+        code_of = {"": 0.0}  # a blank is a problem already
+        for index, cell in enumerate(cells):
+            if cell in code_of:
+                continue
+            try:
+                value = condition.parse(cell, lambda text: self._table.number(text, column))
+                candidate = Candidate.of({}, {} if value is None else {condition.name: value})
+                if not condition.offers(candidate):
+                    hint = suggestion(cell, condition.named_values)
+                    raise ValueError(f'"{cell}" is not under [space.conditions].{hint}')
+                code_of[cell] = condition.encode([candidate])[0]
+            except ValueError as error:
+                self._complain(error, index, column)
+        return np.array([code_of.get(cell, 0.0) for cell in cells])
 
     def _found_names(self, column: int, name: str) -> tuple[Categorical, Floats]:
         """Water and water are one level, spelled as it most often is."""

@@ -50,6 +50,10 @@ class Categorical(Condition):
     def declared(cls, name: str, settings: "NameList") -> Self:
         return cls(name, levels=settings.values)
 
+    @property
+    def named_values(self) -> tuple[str, ...]:
+        return self.levels
+
     @cached_property
     def codes(self) -> Floats:
         return np.arange(len(self.levels), dtype=float)

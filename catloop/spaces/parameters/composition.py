@@ -42,7 +42,7 @@ class Composition(Parameter[Amounts]):
     @cached_property
     def names(self) -> Components:
         """The names that a formula may hold: the components, and every other element."""
-        return Components(self.components)
+        return Components(self.components, are_shares=self.basis == MOLE_FRACTION)
 
     def parse(
         self, text: str, read_number: NumberReader = float, leave_out: Collection[str] = ()

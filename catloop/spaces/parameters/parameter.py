@@ -78,6 +78,11 @@ class Condition(Parameter[Level]):
     def features(self, codes: Floats) -> Floats:
         """Return what a model learns from, shape (rows, features). Unknown values may give NaN."""
 
+    @property
+    def named_values(self) -> tuple[str, ...]:
+        """The values on offer that are names, as opposed to numbers."""
+        return ()
+
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         """Draw the codes of `count` offered values, uniformly and with replacement."""
         return self.codes[rng.integers(len(self.codes), size=count)]

@@ -1,0 +1,105 @@
+"""Refuse rows that would become replicates although something in the file tells them apart."""
+
+import math
+from bisect import bisect
+from collections.abc import Hashable
+
+from catloop.errors import DataError
+from catloop.results import headings
+from catloop.results.entries import Entry
+from catloop.results.plan import BlockPlan, Column
+from catloop.results.set_columns import holds_settings, names_choice
+from catloop.results.spare import spare_columns
+from catloop.tables.blocks import RowFate
+from catloop.tables.numbers import starts_as_number
+from catloop.tables.table import Table
+from catloop.tables.text import MISSING, folded
+
+SAME_SETTING = 0.01  # a logged temperature or pressure wanders by less than this share
+
+
+def subject_of(entry: Entry) -> Hashable:
+    """Return what the entry is about, such that rows of one sample or candidate are equal."""
+    if entry.sample_id or entry.by_position or entry.known:
+        return entry.sample_id.casefold() or entry.position or entry.known
+    amounts = frozenset((name, amount) for name, amount in entry.amounts.items() if amount)
+    return amounts, frozenset(entry.conditions.items())
+
+
+def refuse_false_replicates(block: BlockPlan, table: Table, entries: list[Entry]) -> None:
+    """Rows of one candidate at 300 and 400 °C are no replicates, though the column is not used."""
+    suspects = [column for column in spare_columns(block) if holds_settings(column, table)]
+    if not suspects:
+        return
+    cells_of = dict(table.rows)
+    for rows in _replicate_rows(entries):
+        for column in suspects:
+            blank_is_value = names_choice(column.heading)  # such as no additive
+            cells = [(row, cells_of[row][column.index]) for row in rows]
+            stated = [(row, cell) for row, cell in cells if blank_is_value or not _is_gap(cell)]
+            for row, cell in stated[1:]:
+                first_row, first_cell = stated[0]
+                if cell != first_cell and _differ(first_cell, cell, column, table):
+                    cause = (
+                        f'has "{cell}" where row {first_row} has "{first_cell}" for the same '
+                        "candidate, so the two may not be replicates. If it is a condition of the "
+                        f'measurement, set [results] conditions = ["{column.heading}"]; if it does '
+                        "not matter, list it under ignore. An input belongs under "
+                        "[space.conditions], and different quantities each need their own column."
+                    )
+                    raise DataError(table.source, [table.problem(cause, row, column.index)])
+
+
+def _replicate_rows(entries: list[Entry]) -> list[list[int]]:
+    """Group the rows that give one objective of one subject under the same conditions."""
+    groups: dict[Hashable, list[int]] = {}
+    for entry in entries:
+        subject = subject_of(entry)
+        for _, measurement in entry.measurements:
+            key = (subject, measurement.property, measurement.conditions)
+            groups.setdefault(key, []).append(entry.row)
+    return [rows for rows in groups.values() if len(rows) > 1]
+
+
+def _is_gap(cell: str) -> bool:
+    """Say whether a cell leaves its value unstated. "none" states that there was nothing."""
+    return cell.casefold() in MISSING and cell.casefold() != "none"
+
+
+def _differ(cell: str, other: str, column: Column, table: Table) -> bool:
+    if folded(cell) == folded(other) and not starts_as_number(cell):
+        return False
+    if {cell.casefold(), other.casefold()} <= MISSING | {"0"}:
+        return False
+    if not (starts_as_number(cell) and starts_as_number(other)):
+        return True
+    try:
+        value, unit = table.quantity(cell, column.index)
+        other_value, other_unit = table.quantity(other, column.index)
+    except ValueError:
+        return True
+    has_other_unit = bool(unit and other_unit) and folded(unit) != folded(other_unit)
+    return has_other_unit or not math.isclose(value, other_value, rel_tol=SAME_SETTING)
+
+
+def refuse_replicates_across_captions(table: Table, entries: list[Entry]) -> None:
+    """A line such as "T = 400 °C" within a table sets the rows under it apart from those above."""
+    captions = [
+        (row, text)
+        for row, cells in (table.sheet.rows if len(table.set_aside) > 1 else ())
+        if table.set_aside.get(row) in (RowFate.NO_RESULT, RowFate.REMARK)
+        and len(cells) - cells.count("") == 1
+        and headings.names_condition(text := "".join(cells))
+    ]
+    caption_rows = [row for row, _ in captions]
+    first_sections: dict[Hashable, int] = {}
+    for entry in entries if captions else ():
+        section = bisect(caption_rows, entry.row)
+        conditions = {measurement.conditions for _, measurement in entry.measurements}
+        if not any(conditions) and first_sections.setdefault(subject_of(entry), section) != section:
+            row, text = captions[section - 1]
+            cause = (
+                f'"{text}" parts rows of the same candidate, which may then not be replicates. Put '
+                "it in a column of its own, and list that under [results] conditions."
+            )
+            raise DataError(table.source, [table.problem(cause, row)])
