@@ -15,7 +15,7 @@ from catloop.results import headings
 from catloop.results.plan import Column
 from catloop.tables.numbers import starts_as_number
 from catloop.tables.table import Table
-from catloop.tables.text import MISSING, split_unit
+from catloop.tables.text import MISSING, folded, split_unit
 
 MOST_SETTINGS = 30  # different numbers in one column
 FEWEST_IN_SCATTER = 5  # different numbers, from which it shows that they leave no gaps
@@ -24,18 +24,19 @@ LONGEST_NAME = 3  # words; anything longer is a remark
 CELLS_JUDGED = 200
 
 _BOOKKEEPING = re.compile(
-    r"runs?|rep(s|l|licates?|licas?|eats?|etitions?)?|trials?|entry|exp(t|eriments?)?|ids?|no|nr"
-    r"|index|label|(bar)?code|batch|lot|samples?|inj(ection)?|versuch|probe|wdh|essai|ensayo"
+    r"rep(s|l|licates?|licas?|eats?|etitions?)?|trials?|entry|ids?|no|nr"
+    r"|index|label|(bar)?code|batch|lot|inj(ection)?|versuch|wdh|essai|ensayo"
     r"|dated?|day|week|month|year|timestamp|datum|fecha|日期"
     r"|operator|analyst|chemist|user|author|student|person|technician|initials|by|who|lab"
-    r"|bearbeiter(in)?|op[ée]rateur|operador|reactor|channel|instrument|rig|setup"
+    r"|bearbeiter(in)?|op[ée]rateur|operador|channel|instrument|rig|setup"
     r"|pos(ition)?|well|plate|vial|rack|row|col|file(name)?|path|notebook|eln|page|ref(erence)?|doi"
     r"|notes?|remarks?|comment\w*|observ\w*|description|reason|role|info|colou?r|appearance"
     r"|bemerkung(en)?|kommentar|notiz(en)?|remarques?|notas?|备注|qc|valid|quality|check(ed)?"
 )
+_LABELS_ALONE = re.compile(r"(run|exp(t|eriment)?|test|sample|probe|reactor)s?(name|number|#)?")
 _MEASURED = re.compile(
     r"bet|ssa|ecsa|area|size|diameter|pore|dispersion|conv(ersion)?|sel(ectivity)?|yield|balance"
-    r"|rate|activity|to[fn]|sty|efficiency|ee|purity|recovery|slope|peak|signal|counts|measured"
+    r"|activity|to[fn]|sty|efficiency|ee|purity|recovery|slope|peak|signal|counts|measured"
     r"|sd|std|stdev|rsd|err(or)?|uncertainty|pred(icted)?|rt|retention"
 )
 _CHOICES = re.compile(
@@ -55,14 +56,14 @@ _SERIAL_END = re.compile(r"(\d+[a-z]?|[-_ ][A-Za-z])(\.\w{1,4})?\)?$")  # of KM-
 def names_choice(heading: str) -> bool:
     """Say whether names under this heading are choices, such as supports or ligands."""
     is_named = headings.names_setting(heading) or _has_word(heading, _CHOICES)
-    return is_named and not _has_word(heading, _MEASURED) and not _has_word(heading, _BOOKKEEPING)
+    return is_named and not _has_word(heading, _MEASURED) and not _is_bookkeeping(heading)
 
 
 def holds_settings(column: Column, table: Table) -> bool:
     """Say whether rows that differ in this column may be different experiments."""
     heading = column.heading
     is_condition = headings.names_condition(heading)
-    if not is_condition and (headings.counts_rows(heading) or _has_word(heading, _MEASURED)):
+    if headings.counts_rows(heading):
         return False
     counts = Counter(table.cells(column.index))
     given = [cell for cell in counts if cell.casefold() not in MISSING]
@@ -75,8 +76,10 @@ def holds_settings(column: Column, table: Table) -> bool:
     are_numbers = 2 * sum(map(starts_as_number, judged)) > len(judged)
     if names_choice(heading) or (is_condition and are_numbers):
         return True
+    if are_numbers and _has_word(heading, _MEASURED):
+        return False
     unit = table.unit_under(column.index) or split_unit(heading)[1]
-    if _has_word(heading, _BOOKKEEPING) and not (are_numbers and unit):
+    if _is_bookkeeping(heading) and not (are_numbers and unit):
         return False
     recurs = all(counts[cell] > 1 for cell in judged)
     numbers = _numbers(judged, column, table)
@@ -91,6 +94,11 @@ def holds_settings(column: Column, table: Table) -> bool:
     if _count_up(values) and not is_quantity:
         return False
     return not _scatter(values) and (recurs or _are_round(values))
+
+
+def _is_bookkeeping(heading: str) -> bool:
+    """Headings such as "Sample name" and "Date of test" are, but "Sample state" is not."""
+    return _has_word(heading, _BOOKKEEPING) or bool(_LABELS_ALONE.fullmatch(folded(heading)))
 
 
 def _has_word(heading: str, pattern: re.Pattern[str]) -> bool:

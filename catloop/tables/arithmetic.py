@@ -19,14 +19,19 @@ Statistic = Callable[[Sequence[float]], float]
 _ANY_MARK = Marks(frozenset(".,"))
 
 
+def mean(values: Sequence[float]) -> float:
+    """Return the arithmetic mean."""
+    return statistics.fmean(values)
+
+
 def _deviation(values: Sequence[float], lost_degrees: int = 1) -> float:
-    mean = statistics.fmean(values)
-    return math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - lost_degrees))
+    centre = mean(values)
+    return math.sqrt(sum((value - centre) ** 2 for value in values) / (len(values) - lost_degrees))
 
 
 _STATISTICS: dict[str, list[Statistic]] = {
     r"total|sum|gesamt|合": [math.fsum],
-    r"av|mean|ø|mittel|moy|prom|平": [statistics.fmean],
+    r"av|mean|ø|mittel|moy|prom|平": [mean],
     r"median": [statistics.median],
     r"min": [min],
     r"max": [max],
@@ -36,8 +41,8 @@ _STATISTICS: dict[str, list[Statistic]] = {
 
 
 def _relative_deviation(values: Sequence[float]) -> float:
-    mean = statistics.fmean(values)
-    return _deviation(values) / abs(mean) if mean else 0.0
+    centre = mean(values)
+    return _deviation(values) / abs(centre) if centre else 0.0
 
 
 SPREADS: list[Statistic] = [
@@ -48,7 +53,7 @@ SPREADS: list[Statistic] = [
     _relative_deviation,
     lambda values: 100 * _relative_deviation(values),
 ]
-ANY_STATISTIC = [*SPREADS, statistics.fmean, statistics.median, math.fsum, min, max, len]
+ANY_STATISTIC: list[Statistic] = [*SPREADS, mean, statistics.median, math.fsum, min, max, len]
 
 
 class Summaries(NamedTuple):

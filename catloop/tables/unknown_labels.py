@@ -1,6 +1,5 @@
 """Find the summary rows of a table that are labelled in any language."""
 
-import statistics
 from bisect import bisect
 from collections.abc import Collection, Sequence
 
@@ -13,6 +12,7 @@ from catloop.tables.arithmetic import (
     adds_up,
     groups_above,
     matches,
+    mean,
 )
 from catloop.tables.sheet import Row
 from catloop.tables.text import folded
@@ -46,7 +46,7 @@ class UnknownLabels:
             self._checks_left -= 1
             label = self._rows[index][1][column]
             if index not in self._known:
-                if not self._holds(index, column, [statistics.fmean]):
+                if not self._holds(index, column, [mean]):
                     continue
                 self._take(index, column, is_certain=index == len(self._rows) - 1)
                 if not self._holds(index + 1, column, SPREADS):

@@ -45,7 +45,8 @@ def test_products_supports_and_phases_are_harmless():
         ("additive", "", "LiCl"),
         ("substrate", "1a", "1b"),
         ("Lampe", "none", "UV"),
-        ("state", "fresh", "spent"),
+        ("sample state", "fresh", "spent"),
+        ("scan rate (mV/s)", "5", "50"),
         ("Temp", "", "300", "400"),
     ],
 )
