@@ -19,9 +19,9 @@ def plate(tmp_path_factory):
 @pytest.mark.parametrize(
     ("name", "mapping", "expected"),
     [
-        ("bmg_mars_384_abs.csv", {}, {"A1": 0.031, "C2": 2.496, "H6": 0.106}),
+        ("bmg_mars_384_abs.csv", {"grid": "y"}, {"A1": 0.031, "C2": 2.496, "H6": 0.106}),
         ("envision_A450.csv", {"read": 2}, {"A1": 0.3, "H12": 0.13}),
-        ("gen5_abs450_overflow.txt", {}, {"A1": 2.1, "H12": 2.5}),
+        ("gen5_abs450_overflow.txt", {"grid": "y"}, {"A1": 2.1, "H12": 2.5}),
         ("gen5_stdcurve.txt", {"read": 4}, {"A1": 3.336, "C12": 0.754}),
         (
             "tecan_magellan_OD.xlsx",
