@@ -130,11 +130,11 @@ class Edit:
                 f'[space] basis: the recorded amounts are in {old.basis}. Put "{old.basis}" back. '
                 f"For another basis, {START_ANOTHER}, with [results] basis set to the old one."
             )
-        if old.slot_amount != new.slot_amount and any(x.is_earlier_result for x in self._made):
+        if old.slot_amount != new.slot_amount and self.uses_sheets and self._cycles_out:
             yield (
-                f"[space] amount: earlier results were recorded with {old.slot_amount:g} of each "
-                "element in a name such as Ni-Fe, and the same files would now give other samples. "
-                f"Put {old.slot_amount:g} back. For another amount, {START_ANOTHER}."
+                f"[space] amount cannot change while batch {self._cycles_out[0]} is out, since a "
+                f"name such as Ni-Fe would mean another sample. Put {old.slot_amount:g} back, "
+                "ingest that batch's results, and then edit again."
             )
 
     def _followed(
@@ -223,7 +223,7 @@ class Edit:
             return
         values: dict[str, set[Level]] = defaultdict(set)
         old_candidates, new_candidates = set(), set()
-        for settings_id, recorded, _ in self._made:
+        for settings_id, recorded in self._made:
             candidate = self._before.candidate(settings_id, recorded)
             old_candidates.add(candidate)
             new_candidates.add(self._after.candidate(settings_id, recorded))

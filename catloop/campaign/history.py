@@ -12,6 +12,7 @@ from catloop.campaign.values import Valuation
 from catloop.instruments.instrument import Order
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.space import Space
+from catloop.spec.space import SLOT_AMOUNT
 from catloop.store.schema import Batch
 from catloop.store.snapshot import Sample, Snapshot
 from catloop.store.states import PENDING, BatchState, Status
@@ -45,6 +46,21 @@ class History:
         for decision in self.snapshot.decisions:
             if former := decision.detail.get("actual_before"):
                 found.setdefault(decision.detail["samples"][0], set()).add(former)
+        return found
+
+    @cached_property
+    def renamed_inputs(self) -> dict[int, str]:
+        """By sample, the ID of what its name, such as Ni-Fe, means since [space] amount changed."""
+        now = getattr(self.setup.spec.space, "amount", None)
+        then = {x.id: x.content["space"].get("amount", SLOT_AMOUNT) for x in self.snapshot.settings}
+        if now is None or set(then.values()) <= {now}:
+            return {}
+        found = {}
+        for sample in self.snapshot.samples.values():
+            if sample.history and (old := then[sample.history[0].settings_id]) != now:
+                made = self.made(sample)
+                amounts = {name: x * now / old for name, x in made.composition.items()}
+                found[sample.id] = Candidate.of(amounts, made.conditions).id
         return found
 
     def show(self, candidate: Candidate) -> str:
@@ -202,6 +218,11 @@ class History:
     def never_again(self) -> set[str]:
         """The IDs of candidates that were struck or found infeasible."""
         return {x.planned_id for x in self.snapshot.samples.values() if x.never_again}
+
+    @cached_property
+    def infeasible(self) -> set[str]:
+        """The IDs of candidates that were tried, and cannot be made."""
+        return {sample.planned_id for sample in self.failed if sample.never_again}
 
     @cached_property
     def taken(self) -> set[str]:

@@ -39,7 +39,8 @@ class Entry:
 
     row: int
     sample_id: str = ""
-    position: str = ""  # given beside a `sample_id`, or in place of one
+    position: str = ""  # beside inputs, it may be that of some other plate
+    cycle: int | None = None  # from a column headed "batch" or "cycle", beside a position
     amounts: dict[str, float] = field(default_factory=dict)
     conditions: dict[str, Level] = field(default_factory=dict)
     measurements: list[tuple[int, Measurement]] = field(default_factory=list)  # each with its row

@@ -30,6 +30,7 @@ _NUMBERS = (
     ColumnRole.CONDITION,
 )
 _NOT_READ = (ColumnRole.UNUSED, ColumnRole.IGNORED, ColumnRole.OWN)
+_CYCLE = re.compile(r"(batch|cycle)[ _]?(no\.?|number|#)?", re.IGNORECASE)
 
 
 class BlockReader:
@@ -44,6 +45,7 @@ class BlockReader:
         self._outcomes = OutcomeReader(block, context)
         self._sample_id = block.column(ColumnRole.SAMPLE_ID)
         self._position = block.column(ColumnRole.POSITION)
+        self._cycle = next((x for x in block.columns if _CYCLE.fullmatch(x.heading)), None)
         self._note = block.column(ColumnRole.NOTE)
         self._used = [column for column in block.columns if column.role not in _NOT_READ]
         # The likeliest to be damaged come first.
@@ -86,10 +88,10 @@ class BlockReader:
         entry.sample_id = text_of(cells, self._sample_id)
         entry.note = unguarded(text_of(cells, self._note))
         if position := text_of(cells, self._position):
-            # An old spreadsheet's own well numbers say nothing about this campaign's plates.
             entry.by_position = not entry.sample_id and not self._inputs.are_given(cells)
-            if entry.sample_id or entry.by_position:
-                entry.position = read_position(position)
+            entry.position = read_position(position)
+            if (cycle := text_of(cells, self._cycle)).isdecimal():
+                entry.cycle = int(cycle)
         errors = self._outcomes.read(entry, cells)
         try:
             self._inputs.read(entry, cells)

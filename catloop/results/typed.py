@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from catloop.chemistry.bases import MOLE_FRACTION, amount_unit
 from catloop.chemistry.supports import without_stated_support
 from catloop.errors import DataError
@@ -19,6 +21,7 @@ from catloop.spec.results import ResultsSpec
 from catloop.tables.table import Table
 
 _UNIT_AFTER = re.compile(r"(.*\d)\s+(?:in )?([^\s(\[]+(?: fraction| %)?)")
+_BARE_NUMBER = re.compile(r"-?\d+\.?\d*")
 
 
 def typed_candidates(texts: Sequence[str], context: ReadingContext) -> list[Candidate]:
@@ -51,7 +54,25 @@ def _candidate(text: str, context: ReadingContext) -> Candidate:
             "the space does not offer these amounts, so they need their unit. Write it after "
             f'them, as in "Mo8Ba4 (wt%)"; the space\'s own is {context.composition.basis}.',
         )
+    if name := _far_outside(dict(pairs), candidate, context):
+        unit = context.space.schema.conditions[name].unit
+        proof = f'write its unit after it, "{unit}"' if unit else "widen the space first"
+        raise DataError(
+            source, f"{name} is far outside the values of the space. If it is meant, {proof}."
+        )
     return candidate
+
+
+def _far_outside(given: dict[str, str], candidate: Candidate, context: ReadingContext) -> str:
+    """Name a condition whose bare number looks like a slip of the pen, such as 2200 for 220."""
+    bare = {float(value) for value in given.values() if _BARE_NUMBER.fullmatch(value)}
+    for name, value in candidate.conditions.items():
+        if isinstance(value, float) and value in bare and not candidate.structure:
+            offered = context.space.schema.conditions[name].codes
+            reach = max(np.ptp(offered), 0.5 * np.abs(offered).max())
+            if not offered.min() - reach <= value <= offered.max() + reach:
+                return name
+    return ""
 
 
 def _pairs(text: str) -> list[tuple[str, str]]:

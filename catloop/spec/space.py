@@ -13,6 +13,7 @@ MAX_COMPONENTS = 500
 
 Share = Annotated[float, Field(ge=0, le=1)]
 SpaceBasis = Literal["mole fraction", "mmol/g"]
+SLOT_AMOUNT = 1.0  # of an element in one slot, unless [space] amount says otherwise
 
 
 class Constraints(Section):
@@ -56,7 +57,7 @@ class CombinationsSettings(_OfCompositions):
 
     kind: Literal["combinations"]
     slots: int = Field(3, ge=1, le=30)
-    amount: PositiveFloat = 1.0
+    amount: PositiveFloat = SLOT_AMOUNT
     basis: SpaceBasis = "mmol/g"
 
 

@@ -35,7 +35,6 @@ class RecordedInputs(NamedTuple):
 
     settings_id: int
     candidate: Candidate
-    is_earlier_result: bool
 
 
 def file_hash(content: bytes) -> str:
@@ -71,14 +70,14 @@ class Queries:
         """List the different inputs of all samples that were made, or are being made."""
         table = schema.Sample
         query = (
-            select(table.actual_settings_id, schema.Candidate.content, col(table.cycle).is_(None))
+            select(table.actual_settings_id, schema.Candidate.content)
             .join(schema.Candidate, col(schema.Candidate.id) == table.actual_id)
             .where(col(table.status).not_in(NEVER_MADE))
         )
         with reading_rows():
             return [
-                RecordedInputs(settings_id, Candidate.from_content(json.loads(content)), is_earlier)
-                for settings_id, content, is_earlier in self.session.exec(query.distinct())
+                RecordedInputs(settings_id, Candidate.from_content(json.loads(content)))
+                for settings_id, content in self.session.exec(query.distinct())
             ]
 
     def running_cycles(self) -> list[int]:

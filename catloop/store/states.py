@@ -9,7 +9,7 @@ from catloop.errors import StateError
 
 
 class Status(StrEnum):
-    """Where a sample stands."""
+    """Where a sample stands. A RUNNING one is polled only while its batch is DISPATCHED."""
 
     PROPOSED = "proposed"
     APPROVED = "approved"
@@ -82,7 +82,8 @@ LEGAL_CHANGES: dict[type[State], dict[State, set[State]]] = {
         # A result may still come for a sample that was recalled, or was given up.
         Status.REJECTED: {Status.MEASURED, Status.FAILED},
         Status.FAILED: {Status.MEASURED},
-        Status.MEASURED: {Status.RETRACTED, Status.FAILED},
+        # It runs again if a correction gives its result to another sample.
+        Status.MEASURED: {Status.RETRACTED, Status.FAILED, Status.RUNNING},
         Status.RETRACTED: {Status.MEASURED, Status.FAILED},
     },
     BatchState: {

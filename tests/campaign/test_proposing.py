@@ -265,5 +265,6 @@ def test_a_result_far_from_its_prediction_is_named_until_it_is_corrected(make):
     assert note.startswith(f"{right['sample_id'][1]}: y is") and "correct or retract" in note
     campaign.ingest(slipped)
     assert campaign.status()["surprises"] == [note]
-    assert not campaign.ingest(right, changed="correction").notes
+    [note] = campaign.ingest(right, changed="correction").notes
+    assert note.startswith(f"Corrected {right['sample_id'][1]}")
     assert campaign.status()["surprises"] == []

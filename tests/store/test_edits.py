@@ -132,14 +132,15 @@ def test_equal_numbers_in_two_units_stay_two_candidates(campaign):
 
 
 def test_inputs_corrected_after_an_edit_are_not_converted_twice(campaign):
-    name = edited(campaign, **conditions(T=KELVIN, gas=["air"]))["sample_id"][0]
-    for kelvin in (580, 590):
-        correction = {"sample_id": [name], "T": kelvin, "y": earlier(1)["y"]}
+    planned = finish_batch(campaign)["T"][0]
+    sample = edited(campaign, **conditions(T=KELVIN, gas=["air"])).iloc[12]
+    for more in (10, 20):
+        correction = {"sample_id": [sample["sample_id"]], "T": sample["T"] + more, "y": sample["y"]}
         campaign.ingest(pd.DataFrame(correction), changed="correction")
-    assert campaign.samples()["T"][0] == 590
-    assert edited(campaign, **conditions(T=CELSIUS, gas=["air"]))["T"][0] == 316.85
+    assert campaign.samples()["T"][12] == pytest.approx(planned + 293.15)
+    assert edited(campaign, **conditions(T=CELSIUS, gas=["air"]))["T"][12] == planned + 20
     snapshot = campaign.history().snapshot
-    assert snapshot.candidate(snapshot.samples[1].planned_id).conditions["T"] == 300
+    assert snapshot.candidate(snapshot.samples[13].planned_id).conditions["T"] == planned
 
 
 Y = {"goal": "max", "unit": "mmol/h"}
@@ -180,12 +181,12 @@ def test_an_edit_that_changes_the_meaning_is_refused(campaign, sections, advice)
 
 
 @pytest.mark.parametrize("change", [{"basis": "mole fraction"}, {"amount": 0.4}])
-def test_amounts_keep_their_meaning_once_there_are_results(make, change):
+def test_amounts_keep_their_meaning_once_a_batch_is_out(make, change):
     space = {"kind": "combinations", "elements": ["Ni", "Fe", "Co"], "slots": 2}
     campaign = make(space=space | change)
     campaign.step()
     edited(campaign, space=space)  # nothing has been made yet
-    campaign.ingest(pd.DataFrame({"catalyst": ["Ni-Fe"], "y": 1}))
+    start_batch(campaign)
     with pytest.raises(SpecError, match=rf"\[space\] {next(iter(change))}"):
         edited(campaign, space=space | change)
 

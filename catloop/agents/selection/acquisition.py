@@ -30,7 +30,11 @@ class Acquisition(Rule):
 
     @abstractmethod
     def acquisition_values(self, posteriors: Sequence[Posterior]) -> Floats:
-        """Return terms of shape (terms, rows), from the posteriors of `context.objectives`."""
+        """Return terms of shape (terms, rows), from the posteriors of `context.objectives`.
+
+        The log of the chance of meeting the limits is added to them, so logs serve best. Objectives
+        with only a limit are among the posteriors, and need no term.
+        """
 
     def penalty(self, points: Points) -> Floats:
         """Return what is taken off each score for other reasons than the prediction; 0 or more."""
@@ -70,30 +74,24 @@ class Acquisition(Rule):
             FantasyPosterior(objective, posterior, everything, self.context)
             for objective, posterior in zip(self.context.objectives, posteriors, strict=True)
         ]
-        available = np.arange(len(everything)) < len(points)
-        is_on_front = np.zeros(len(everything), dtype=bool)
-        if self.keeps_front:
-            is_on_front[available] = on_front((self._terms_of(posteriors) - penalty)[:, available])
-        places = shares_of_range(everything, self.context.overview)
-        is_apart = available.copy()
+        pool = _Pool(shares_of_range(everything, self.context.overview), self.least_gap)
 
         def take(row: int) -> None:
-            available[row] = False
-            gaps = np.abs(places - places[row]).max(axis=1)
-            is_apart[gaps <= self.least_gap * (1 - 1e-6)] = False
+            pool.remove(row)
             for fantasy in fantasies:
                 self.fantasise(fantasy, row)
 
-        for row in range(len(points), len(everything)):
-            take(row)
+        for pending_row in range(len(points), len(everything)):
+            take(pending_row)
+        is_on_front = np.zeros(len(everything), dtype=bool)
+        if self.keeps_front:
+            terms = self._terms_of(posteriors) - penalty
+            is_on_front[: len(points)] = on_front(terms[:, : len(points)])
         picks = []
         for _ in range(count):
             scores = self._terms_of([each.posterior for each in fantasies]).sum(axis=0) - penalty
             is_uncertain = np.any([x.variance_left > STILL_UNCERTAIN for x in fantasies], axis=0)
-            preferred = _first_with_any(
-                available & is_on_front & is_uncertain, available & is_apart, available
-            )
-            row = int(np.argmax(np.where(preferred, scores, -np.inf)))
+            row = pool.best(scores, preferred=is_on_front & is_uncertain)
             reason = "on the Pareto front of the chances" if is_on_front[row] else self.reason
             if penalty[row] >= OUTSIDE_DOMAIN:
                 reason += ", outside the model's domain"
@@ -102,8 +100,25 @@ class Acquisition(Rule):
         return picks
 
 
-def _first_with_any(*choices: Bools) -> Bools:
-    return next(choice for choice in choices if choice.any())
+class _Pool:
+    """The rows that are left to pick. `places` has each input as a share of its range."""
+
+    def __init__(self, places: Floats, least_gap: float) -> None:
+        self._places = places
+        self._least_gap = least_gap
+        self._is_left = np.ones(len(places), dtype=bool)
+        self._is_apart = np.ones(len(places), dtype=bool)  # from every row that was removed
+
+    def remove(self, row: int) -> None:
+        self._is_left[row] = False
+        gaps = np.abs(self._places - self._places[row]).max(axis=1)
+        self._is_apart[gaps <= self._least_gap * (1 - 1e-6)] = False
+
+    def best(self, scores: Floats, preferred: Bools) -> int:
+        """Return the best of the preferred rows, or else of those apart, or else of all."""
+        choices = (self._is_left & preferred, self._is_left & self._is_apart, self._is_left)
+        choice = next(each for each in choices if each.any())
+        return int(np.argmax(np.where(choice, scores, -np.inf)))
 
 
 class SummedAcquisition(Acquisition):

@@ -26,7 +26,9 @@ class ModelledObjective(NamedTuple):
 
     goal: Goal
     surrogate: Surrogate
-    merits: Floats  # of the results; one that misses a limit counts as the worst
+    # Of the results that have this objective, so rows differ between objectives. One that misses a
+    # limit counts as the worst.
+    merits: Floats
     scale: float  # the results' standard deviation
 
     @classmethod

@@ -60,9 +60,7 @@ def _packed(starts: Mapping[str, Start]) -> bytes:
 
 
 class Planner:
-    """Plans the batch of one cycle: the fitted agent's picks, and the repeats that [batch] asks
-    for.
-    """
+    """Plans one cycle's batch: the fitted agent's picks, and the repeats that [batch] asks for."""
 
     def __init__(self, history: History, agent: Agent, cycle: int) -> None:
         self._history = history
@@ -112,13 +110,20 @@ class Planner:
         shared = self._settings.shared
         self._shared = {name: x for name, x in candidate.conditions.items() if name in shared}
 
+    @property
+    def _is_settled(self) -> bool:
+        """Whether the shared conditions have their values, which the references need."""
+        return len(self._shared) == len(set(self._settings.shared))
+
     def _picks(self, count: int) -> list[NewSample]:
         history = self._history
         if history.exhausted:
             return []
         space = history.allowed.pinned_to(self._shared)
         pending = [history.made(sample) for sample in history.pending]
-        proposal = self._agent.propose(space, pending, count, self._request)
+        in_batch_anyway = [row.candidate for row in self._references()] if self._is_settled else []
+        request = replace(self._request, excluded=[*self._request.excluded, *in_batch_anyway])
+        proposal = self._agent.propose(space, pending, count, request)
         if not proposal.reasons:
             # If nothing can be made, a batch that names its problems says more than no batch.
             anything = replace(self._request, can_make=None)
@@ -137,6 +142,7 @@ class Planner:
             NewSample(candidate, Role.REFERENCE, "reference, to watch for drift")
             for candidate in references(setup.spec, setup.space, self._shared)
             if self._history.banned.isdisjoint(candidate.composition)
+            and candidate.id not in self._history.infeasible
         ]
 
     def _confirmations(self) -> list[NewSample]:

@@ -66,13 +66,15 @@ def lift_bans(setup: Setup, who: Who, elements: Sequence[str]) -> None:
 
 
 def outdated_rows(history: History, batch: Batch) -> list[tuple[Sample, str]]:
-    """Return the waiting rows that today's settings do not allow, each with the cause."""
+    """Return the waiting rows that today's settings or results rule out, each with the cause."""
     found = []
     conditions = history.setup.space.schema.conditions
     for row in history.waiting_rows(batch):
         candidate = history.made(row)
         if banned := history.banned.intersection(candidate.composition):
             found.append((row, f"{min(banned)} is banned"))
+        elif candidate.id in history.infeasible and row.role != Role.ADDED:
+            found.append((row, "it was found infeasible"))
         elif row.role in (Role.ADDED, Role.REFERENCE):  # a person may go outside the space
             if lacking := conditions.keys() - candidate.conditions.keys():
                 found.append((row, f"it has no value for {min(lacking)}"))
@@ -98,8 +100,7 @@ def replace_outdated_rows(setup: Setup) -> list[str]:
             _reopen(transaction, history, batch)
             warnings.append(
                 f"Took {counted(len(rows), 'row')} out of batch {batch.cycle}, which needs "
-                "approval "
-                f"anew. {history.snapshot.name(rows[0])}: {cause}."
+                f"approval anew. {history.snapshot.name(rows[0])}: {cause}."
             )
     return warnings
 

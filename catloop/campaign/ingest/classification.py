@@ -39,10 +39,16 @@ class Verdict:
     sample: Sample | None = None  # None for an earlier result
     added: list[Given] = field(default_factory=list)
     superseded: list[StoredMeasurement] = field(default_factory=list)
+    repeated: list[StoredMeasurement] = field(default_factory=list)  # the row gives them again
     made: Candidate | None = None  # if the sample's actual inputs change
     fails: bool = False
     repeats_withdrawn: bool = False  # it gives something that was corrected or retracted
+    keeps_amounts: bool = False  # its name has meant other amounts since [space] amount changed
     problem: Problem | None = None  # of a conflict
+
+    def refuse(self, cause: str) -> None:
+        """Make the row a conflict, of which nothing is recorded."""
+        self.kind, self.problem = Kind.CONFLICT, problem_with(self.entry, cause)
 
 
 class _Conflict(Exception):
@@ -58,9 +64,13 @@ class Classifier:
     changed: Changed | None
     is_export: bool
     _restores: bool = False
+    _is_only_about_retracted: bool = False
 
     def classify(self, matches: list[Match]) -> list[Verdict]:
         """Return a verdict for each match."""
+        self._is_only_about_retracted = all(
+            sample and sample.status == Status.RETRACTED for _, sample in matches
+        )
         verdicts = list(map(self._verdict, matches))
         # What was withdrawn comes back only by a correction that holds nothing else. Any other file
         # may simply be older than the withdrawal.
@@ -74,8 +84,8 @@ class Classifier:
         entry, sample = match
         if sample is None:
             return Verdict(Kind.NEW, entry, added=entry.measurements, fails=bool(entry.failure))
-        verdict = Verdict(Kind.KNOWN, entry, sample)
         found = self._compare(entry, sample)
+        verdict = Verdict(Kind.KNOWN, entry, sample, repeated=found.repeated)
         try:
             if entry.failure:
                 self._judge_failure(verdict, sample)
@@ -83,7 +93,8 @@ class Classifier:
                 self._judge_values(verdict, sample, found)
             self._judge_inputs(verdict, sample, found)
         except _Conflict as conflict:
-            return Verdict(Kind.CONFLICT, entry, sample, problem=conflict.args[0])
+            verdict.kind, verdict.problem = Kind.CONFLICT, conflict.args[0]
+            verdict.superseded = found.displaced
         return verdict
 
     def _compare(self, entry: Entry, sample: Sample) -> Comparison:
@@ -124,6 +135,11 @@ class Classifier:
         verdict.repeats_withdrawn = bool(found.withdrawn)
         if not found.new:
             return
+        if sample.status == Status.RETRACTED and not self._restores:
+            verdict.repeats_withdrawn = not self._may_revive(verdict, sample, found)
+            if not verdict.repeats_withdrawn:  # with those of its values that needed no mending
+                verdict.kind, verdict.added = Kind.NEW, verdict.entry.measurements
+            return
         verdict.added = found.new
         verdict.superseded = [x for x in found.displaced if x.measurement.qualifier == INVALID]
         if self.changed == Changed.REPLICATE:
@@ -138,6 +154,20 @@ class Classifier:
         else:
             verdict.kind = Kind.REPLICATE if found.repeated else Kind.NEW
 
+    def _may_revive(self, verdict: Verdict, sample: Sample, found: Comparison) -> bool:
+        """A retracted sample stays out when its file gains an objective, or is recalibrated."""
+        retracted = {slot_of(stored.measurement) for stored in sample.history}
+        if retracted.isdisjoint(slot_of(measurement) for _, measurement in found.new):
+            return False
+        is_measured_anew = self.changed == Changed.REPLICATE and not found.withdrawn
+        if self._is_only_about_retracted or is_measured_anew:
+            return True
+        cause = (
+            f"{self.history.snapshot.name(sample)} was retracted, and the file gives it a new "
+            "value. If that is to count, first ingest this row alone. If not, clear its result."
+        )
+        raise _Conflict(problem_with(verdict.entry, cause))
+
     def _corrected(
         self, entry: Entry, sample: Sample, found: Comparison
     ) -> list[StoredMeasurement]:
@@ -145,7 +175,7 @@ class Classifier:
         row, given = next(x for x in found.new if slot_of(x[1]) == slot_of(stored.measurement))
         if self.changed is None:
             cause = f"{self._contradiction(sample, stored, given)} {SAY_WHICH}"
-        elif (corrected := replaced_by(found, self.origins)) is not None:
+        elif (corrected := replaced_by(entry, found, self.origins)) is not None:
             return corrected
         else:
             values = ", ".join(str(each.measurement) for each in found.contradicted[:6])
@@ -175,8 +205,7 @@ class Classifier:
         if measurement.conditions:
             cause = (
                 f"{name} has {measurement.property} recorded under {measurement.conditions}, "
-                "and the "
-                "row gives no such conditions. Add their columns."
+                "and the row gives no such conditions. Add their columns."
             )
         elif self.changed == Changed.CORRECTION:
             return unlike
@@ -210,6 +239,10 @@ class Classifier:
         """Say whether the row's inputs are only what was corrected since, or the printed plan."""
         if self._restores:
             return False
+        may_rescale = self.changed == Changed.CORRECTION and not sample.cycle
+        if stated.id == self.history.renamed_inputs.get(sample.id) and not may_rescale:
+            verdict.keeps_amounts = True
+            return True
         if stated.id in self.history.former_inputs.get(sample.id, ()):
             verdict.repeats_withdrawn = True
             return True
@@ -217,8 +250,7 @@ class Classifier:
         if stated != with_conditions_of(planned, stated):
             return False
         # Each copy of the sheet gives the plan. It counts only as a correction of the very file
-        # that
-        # said otherwise.
+        # that said otherwise.
         is_named = bool(verdict.entry.sample_id or verdict.entry.by_position)
         sources = {each.ingest_id for each in found.repeated + verdict.superseded}
         said_otherwise = self.origins.ingest_of_inputs.get(sample.id)
@@ -232,11 +264,8 @@ class Classifier:
         tolerance = self.history.setup.spec.results.tolerance
         if sample.cycle and (far := far_from_plan(stated, planned, tolerance)):
             column, cause = far
-            advice = (
-                "If that was really made, clear the row's sample_id to record it as a sample "
-                "of its "
-                "own."
-            )
+            key = "position" if entry.by_position else "sample_id"
+            advice = f"If that was really made, clear the row's {key} to record it by itself."
             raise _Conflict(problem_with(entry, f"{cause} for {name}. {advice}", column))
         if sample.measurements and self.changed != Changed.CORRECTION:
             cause = (

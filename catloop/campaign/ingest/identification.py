@@ -25,6 +25,13 @@ def problem_with(entry: Entry, cause: str, column: str | None = None) -> Problem
     return Problem(cause, entry.row, column, entry.sheet)
 
 
+def stated_cycle(file_name: str, given: int | None) -> int | None:
+    """Return the batch that the user says a file is about, outright or in the file's name."""
+    if given is None and (in_name := _CYCLE_IN_NAME.search(file_name)):
+        return int(in_name[1])
+    return given
+
+
 def merged(entries: list[Entry], problems: list[Problem]) -> Entry | None:
     """Join the rows about one sample into one entry. If their inputs differ, that is a problem."""
     first, *others = entries
@@ -68,7 +75,14 @@ class Identifier:
         empty_wells = []
         for entry in entries:
             sample = self._plate.get(entry.position) if entry.by_position else self._by_id(entry)
-            if sample:
+            if sample and entry.by_position and self._is_of_another_batch(entry, sample):
+                cause = (
+                    f"says batch {entry.cycle}, but the file is read as batch {sample.cycle}. Give "
+                    "each batch a file of its own, or pass --cycle if that column means "
+                    "another thing."
+                )
+                self.findings.problems.append(problem_with(entry, cause))
+            elif sample:
                 rows_of[sample.id].append(entry)
             elif entry.by_position:
                 empty_wells.append(entry.position)
@@ -80,6 +94,10 @@ class Identifier:
         found = [(merged(rows, self.findings.problems), number) for number, rows in rows_of.items()]
         return [(entry, self.snapshot.samples[number]) for entry, number in found if entry]
 
+    def _is_of_another_batch(self, entry: Entry, sample: Sample) -> bool:
+        is_a_batch = entry.cycle in self.snapshot.batches
+        return self.cycle is None and is_a_batch and entry.cycle != sample.cycle
+
     def _by_id(self, entry: Entry) -> Sample | None:
         sample = self.snapshot.find(entry.sample_id)
         if sample is None:
@@ -90,14 +108,12 @@ class Identifier:
         elif not self._was_approved(sample):
             cause = (
                 f"{entry.sample_id} is {sample.status}, and has no approval. If it was made "
-                "all the "
-                "same, approve its batch first, or give its inputs with no sample_id."
+                "all the same, approve its batch first, or give its inputs with no sample_id."
             )
         elif entry.position and sample.position and entry.position != sample.position:
             cause = (
                 f"{entry.sample_id} stands at {sample.position}, not {entry.position}. Was "
-                "only part "
-                "of the sheet sorted? If the sample was moved, clear its position."
+                "only part of the sheet sorted? If the sample was moved, clear its position."
             )
         elif name := self._wrong_name(entry, sample):
             cause = (
@@ -142,9 +158,7 @@ class Identifier:
                 self.file_name, "is named after a batch of another campaign, or of another copy."
             )
         dispatched = [batch.cycle for batch in snapshot.batches.values() if batch.dispatched_at]
-        cycle = self.cycle
-        if cycle is None and (in_name := _CYCLE_IN_NAME.search(self.file_name)):
-            cycle = int(in_name[1])
+        cycle = stated_cycle(self.file_name, self.cycle)
         if cycle is None and len(dispatched) == 1:
             cycle = dispatched[0]
         if cycle not in dispatched:

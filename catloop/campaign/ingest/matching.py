@@ -2,17 +2,21 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from catloop.campaign.history import History
 from catloop.campaign.ingest.comparison import compare, slot_of
 from catloop.campaign.ingest.corrections import SAY_WHICH, clearly_meant
-from catloop.campaign.ingest.identification import Identifier, merged, problem_with
+from catloop.campaign.ingest.identification import Identifier, merged, problem_with, stated_cycle
 from catloop.campaign.ingest.origins import Changed, Origins
+from catloop.campaign.ingest.positions import placed_by_position
 from catloop.campaign.ingest.recognition import ByCandidate, Pair, Recogniser
 from catloop.errors import shortened
 from catloop.results.entries import Entry, Findings
+from catloop.spaces.candidate import Candidate
 from catloop.store.snapshot import Sample
+from catloop.store.states import Status
 
 
 class Match(NamedTuple):
@@ -20,6 +24,14 @@ class Match(NamedTuple):
 
     entry: Entry
     sample: Sample | None
+
+
+class _Samples(NamedTuple):
+    """The samples of one candidate that no row has claimed."""
+
+    running: list[Sample]
+    left_out: list[Sample]  # they have had values, which the file does not repeat
+    failed: list[Sample]
 
 
 @dataclass
@@ -51,6 +63,11 @@ class Matcher:
         recogniser = Recogniser(self.history, self.origins, self._unnamed_by_candidate(), claimed)
         recogniser.by_inputs_and_values()
         recogniser.with_conditions_filled_in()
+        answers_new_samples = recogniser.answers_new_samples
+        by_position = placed_by_position(self.history.snapshot, recogniser, self._cycle)
+        for entry, _ in by_position:
+            entry.by_position = True
+        recogniser.accept(by_position)
         self._weigh_evidence(identified + recogniser.pairs, recogniser)
         if self.changed != Changed.REPLICATE:
             recogniser.with_other_inputs(self.reread)
@@ -58,15 +75,18 @@ class Matcher:
             recogniser.release_values()
 
         matches = [Match(entry, sample) for entry, sample in identified + recogniser.pairs]
-        answers_new_samples = recogniser.answers_new_samples
         for candidate, entries in recogniser.unplaced.items():
-            running, left_out = recogniser.running(candidate), recogniser.left_out(candidate)
-            if running or left_out:
-                matches += self._place(entries, running, left_out, answers_new_samples)
+            samples = self._samples_of(candidate, recogniser)
+            if any(samples):
+                matches += self._place(entries, samples, answers_new_samples)
             else:
                 matches += [Match(entry, None) for entry in entries]
         order = {id(entry): place for place, entry in enumerate(self.findings.entries)}
         return sorted(matches, key=lambda match: order[id(match.entry)])
+
+    @cached_property
+    def _cycle(self) -> int | None:
+        return stated_cycle(self.origins.source.name, self.cycle)
 
     def _unnamed_by_candidate(self) -> ByCandidate:
         """Rows of one candidate are replicates, unless they are one sample under several
@@ -91,38 +111,63 @@ class Matcher:
             for sample in recogniser.left_out(candidate):
                 self.origins.weigh([], [stored for stored in sample.history if stored.active])
 
-    def _place(
-        self,
-        entries: list[Entry],
-        running: list[Sample],
-        left_out: list[Sample],
-        answers_new_samples: bool,
-    ) -> list[Match]:
-        """Place one candidate's rows whose values are not on record.
-
-        `left_out` are its measured samples whose values the file does not repeat.
-        """
-        if len(entries) == 1 and not running:
-            lacking = [sample for sample in left_out if _lacks_all_of(sample, entries[0])]
-            if len(lacking) == 1:  # a late objective
-                return [Match(entries[0], lacking[0])]
-        in_older_version = [
+    def _samples_of(self, candidate: Candidate, recogniser: Recogniser) -> _Samples:
+        retracted = [
             sample
-            for sample in left_out
-            if any(stored.ingest_id in self.origins.related for stored in sample.history)
+            for sample in recogniser.without_result(candidate, Status.RETRACTED)
+            if self.changed == Changed.CORRECTION or self._is_in_older_version(sample)
         ]
+        failed = recogniser.without_result(candidate, Status.FAILED)
+        return _Samples(
+            running=recogniser.running(candidate),
+            left_out=recogniser.left_out(candidate) + retracted,
+            failed=[sample for sample in failed if sample.cycle],
+        )
+
+    def _is_in_older_version(self, sample: Sample) -> bool:
+        return any(stored.ingest_id in self.origins.related for stored in sample.history)
+
+    def _place(
+        self, entries: list[Entry], samples: _Samples, answers_new_samples: bool
+    ) -> list[Match]:
+        """Place one candidate's rows whose values are not on record."""
+        running, left_out, failed = samples
+        if len(entries) == 1 and (owing := self._only_one_owing(entries[0], samples)):
+            return [Match(entries[0], owing)]
+        if running and failed and not (answers_new_samples and len(entries) <= len(running)):
+            late, current = map(self.history.snapshot.name, (failed[0], running[0]))
+            cause = (
+                f"this could be the late result of {late}, which failed, or that of "
+                f"{current}, which is running. Add a sample_id column, or pass --cycle."
+            )
+            self.findings.problems += [problem_with(entry, cause) for entry in entries]
+            return []
+        in_older_version = list(filter(self._is_in_older_version, left_out))
         is_batch_result = bool(running) and answers_new_samples and not in_older_version
         if not left_out or is_batch_result or self.changed == Changed.REPLICATE:
             return self._as_new_results(entries, running)
         if self.changed == Changed.CORRECTION:
-            return self._as_corrections(entries, left_out, in_older_version)
+            return self._as_corrections(entries, samples, in_older_version)
         advice = SAY_WHICH
         if running:
             name = self.history.snapshot.name(running[0])
             advice += f" The second makes it the result of {name}, which is running."
         return self._refuse(entries, left_out, advice)
 
+    def _only_one_owing(self, entry: Entry, samples: _Samples) -> Sample | None:
+        """Return the one sample that lacks what the row gives, in the stated batch or of all."""
+        running, left_out, failed = samples
+        lacking = [x for x in left_out if x.status == Status.MEASURED and _lacks_all_of(x, entry)]
+        could_be_correction = any(map(self._is_in_older_version, left_out)) and not lacking
+        if self._cycle and not (could_be_correction or self.changed == Changed.CORRECTION):
+            in_batch = [x for x in running + lacking + failed if x.cycle == self._cycle]
+            if len(in_batch) == 1:
+                return in_batch[0]
+        return lacking[0] if len(lacking) == 1 and not running else None
+
     def _as_new_results(self, entries: list[Entry], running: list[Sample]) -> list[Match]:
+        if not entries:
+            return []
         if len(running) > 1:
             names = shortened([self.history.snapshot.name(sample) for sample in running])
             shown = self.history.show(entries[0].candidate())
@@ -138,15 +183,17 @@ class Matcher:
     def _as_corrections(
         self,
         entries: list[Entry],
-        left_out: list[Sample],
+        samples: _Samples,
         in_older_version: list[Sample],
     ) -> list[Match]:
         """A row corrects the sample from the same row of an older version, or else the only one."""
+        left_out = samples.left_out
         at_row = {x.source_row: sample for sample in in_older_version for x in sample.history}
         if len(entries) > 1:
-            samples = [at_row.get(entry.row) for entry in entries]
-            if len({sample.id for sample in samples if sample}) == len(in_older_version) > 0:
-                return list(map(Match, entries, samples))
+            corrections = [Match(x, at_row[x.row]) for x in entries if x.row in at_row]
+            if len({x.id for _, x in corrections if x}) == len(in_older_version) > 0:
+                added_since = [entry for entry in entries if entry.row not in at_row]
+                return corrections + self._as_new_results(added_since, samples.running)
         elif in_older_version or not self.origins.repeats_a_file:  # or it is a row added since
             sample = _sample_meant(entries[0], in_older_version or left_out)
             if sample:
@@ -155,10 +202,10 @@ class Matcher:
         return self._refuse(entries, left_out, advice)
 
     def _refuse(self, entries: list[Entry], samples: list[Sample], advice: str) -> list[Match]:
-        described = [
-            f"{self.history.snapshot.name(x)} ({shortened(list(map(str, x.measurements)), 3)})"
-            for x in samples[:4]
-        ]
+        described = []
+        for sample in samples[:4]:
+            values = shortened(list(map(str, sample.measurements)), 3) or sample.status
+            described.append(f"{self.history.snapshot.name(sample)} ({values})")
         cause = (
             f"{self.history.show(entries[0].candidate())} is already recorded with another result: "
             f"{shortened(described, 3)}. {advice}"

@@ -136,16 +136,16 @@ class Origins:
     @cached_property
     def related(self) -> set[int | None]:
         """The ingests that the file may be a version of, on any evidence at all."""
-        return {
-            ingest.id
-            for ingest in self.ingests
-            if ingest.id in self.versions
-            or self.has_same_name(ingest)
-            or self._repeated_distinctive[ingest.id]
-        }
+        sharing = (ingest_id for ingest_id, count in self._repeated_distinctive.items() if count)
+        return {*self.versions, *self.namesakes, *sharing} - {None}
 
     @cached_property
-    def versions(self) -> list[int]:
+    def namesakes(self) -> set[int]:
+        """The ingests that had the file's name."""
+        return {ingest.id for ingest in self.ingests if self.has_same_name(ingest)}
+
+    @cached_property
+    def versions(self) -> set[int]:
         """The ingests whose values the file surely repeats, and later versions of those files.
 
         A later version may have added one row only, so it leaves no evidence of its own when
@@ -156,7 +156,7 @@ class Origins:
             is_later_version = not found.isdisjoint(details_of(ingest).get("versions", []))
             if is_later_version or self._is_surely_repeated(ingest):
                 found.add(ingest.id)
-        return sorted(found)
+        return found
 
     @property
     def repeats_a_file(self) -> bool:

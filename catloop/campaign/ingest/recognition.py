@@ -38,13 +38,24 @@ class Recogniser:
             if sample.status in (Status.APPROVED, Status.RUNNING):
                 for candidate_id in candidate_ids:
                     self._running.setdefault(candidate_id, []).append(sample)
-            elif sample.history or sample.id in self._failed:
+            if sample.history or sample.id in self._failed:
+                if sample.id in history.renamed_inputs:
+                    candidate_ids.add(history.renamed_inputs[sample.id])
                 for candidate_id in candidate_ids.union(history.former_inputs.get(sample.id, ())):
                     self._recorded.setdefault(candidate_id, []).append(sample)
 
     def running(self, candidate: Candidate) -> list[Sample]:
         """Return the candidate's samples that wait for a result."""
-        return self._running.get(candidate.id, [])
+        return self._unclaimed(self._running.get(candidate.id, []))
+
+    def without_result(self, candidate: Candidate, status: Status) -> list[Sample]:
+        """Return the candidate's failed, or retracted, samples that no row has claimed."""
+        samples = self._unclaimed(self._recorded.get(candidate.id, []))
+        return [sample for sample in samples if sample.status == status]
+
+    def is_claimed(self, sample: Sample) -> bool:
+        """Say whether some row is about this sample already."""
+        return sample.id in self._claimed
 
     def left_out(self, candidate: Candidate) -> list[Sample]:
         """Return the candidate's measured samples that no row has claimed."""
@@ -69,7 +80,7 @@ class Recogniser:
             return
         for candidate, entries in list(self.unplaced.items()):
             if samples := self._recorded.get(candidate.id):
-                self._accept(self._index(samples).recognise(entries))
+                self.accept(self._index(samples).recognise(entries))
 
     def with_conditions_filled_in(self) -> None:
         """Recognise rows that add a condition to samples recorded before the space had it."""
@@ -88,7 +99,7 @@ class Recogniser:
                 kept = {name: x for name, x in candidate.conditions.items() if name in known}
                 entries_of[replace(candidate, conditions=kept).id] += entries
             for candidate_id in entries_of.keys() & samples_of.keys():
-                self._accept(
+                self.accept(
                     self._index(samples_of[candidate_id]).recognise(entries_of[candidate_id])
                 )
 
@@ -112,10 +123,10 @@ class Recogniser:
             if sample.history[0].ingest_id in reread or sample.history[0].ingest_id in versions
         }
         in_same_row = []
-        for entry in self._unplaced_entries():
+        for entry in self.unplaced_entries():
             if entry.row in at_row and agrees(entry, at_row[entry.row]):
                 in_same_row.append((entry, at_row.pop(entry.row)))
-        self._accept(in_same_row)
+        self.accept(in_same_row)
         # In a file that was also sorted, only a distinctive value can tell.
         moved = [
             sample
@@ -123,7 +134,7 @@ class Recogniser:
             if sample.history[0].ingest_id in versions and any(map(is_distinctive, sample.history))
         ]
         if moved:
-            self._accept(ValueIndex(moved, set()).recognise(self._unplaced_entries()))
+            self.accept(ValueIndex(moved, set()).recognise(self.unplaced_entries()))
 
     def release_values(self) -> None:
         """Take back the recognition of rows with values, since they are to be replicates."""
@@ -132,7 +143,8 @@ class Recogniser:
                 self.unplaced.setdefault(entry.candidate(), []).append(entry)
         self.pairs = [(entry, sample) for entry, sample in self.pairs if entry.failure]
 
-    def _unplaced_entries(self) -> list[Entry]:
+    def unplaced_entries(self) -> list[Entry]:
+        """Return the rows that have no sample yet."""
         return [entry for entries in self.unplaced.values() for entry in entries]
 
     def _unclaimed(self, samples: list[Sample]) -> list[Sample]:
@@ -141,7 +153,8 @@ class Recogniser:
     def _index(self, samples: list[Sample]) -> ValueIndex:
         return ValueIndex(self._unclaimed(samples), self._failed)
 
-    def _accept(self, pairs: list[Pair]) -> None:
+    def accept(self, pairs: list[Pair]) -> None:
+        """Take these rows to be about these samples."""
         self.pairs += pairs
         self._claimed.update(sample.id for _, sample in pairs)
         placed = {id(entry) for entry, _ in pairs}

@@ -8,10 +8,12 @@ from typing import Any
 from catloop.campaign import outcomes
 from catloop.campaign.decisions.common import Who
 from catloop.campaign.history import History
+from catloop.campaign.ingest import doubling
 from catloop.campaign.ingest import origins as earlier_ingests
 from catloop.campaign.ingest.classification import Classifier, Kind, Verdict
 from catloop.campaign.ingest.inputs import with_conditions_of
 from catloop.campaign.ingest.matching import Matcher
+from catloop.campaign.ingest.omissions import Omissions
 from catloop.campaign.ingest.origins import Changed, IngestDetails, Origins
 from catloop.campaign.ingest.report import IngestReport, changes_of, report_on
 from catloop.campaign.setup import Setup
@@ -22,7 +24,7 @@ from catloop.results.files import Source
 from catloop.spec import with_mapping
 from catloop.store.schema import Ingest
 from catloop.store.snapshot import Sample
-from catloop.store.states import DecisionKind, Role, Status
+from catloop.store.states import BatchState, DecisionKind, Role, Status
 from catloop.store.transaction import NewMeasurement, NewSample, Transaction
 
 
@@ -66,7 +68,7 @@ def ingest(setup: Setup, source: Source, who: Who, options: IngestOptions) -> In
                 layout=layout,
                 mapping=mapping,
                 changed=options.changed,
-                versions=origins.versions,
+                versions=sorted(origins.versions),
                 is_rereading=options.is_rereading and not report.changed_anything,
             )
             setup.record_settings(transaction)
@@ -87,6 +89,14 @@ def _classified(
     verdicts = Classifier(history, origins, options.changed, findings.plan.is_export).classify(
         matches
     )
+    omissions = Omissions(history, origins, verdicts)
+    omissions.settle_moves(options.changed)
+    findings.notes += omissions.notes()
+    if options.changed != Changed.REPLICATE:
+        doubling.refuse_lookalikes(history, verdicts)
+        doubling.refuse_second_copies(history, verdicts)
+        if problem := doubling.rounded_copy(history, verdicts):
+            findings.problems.append(problem)
     findings.problems += [verdict.problem for verdict in verdicts if verdict.problem]
     findings.problems.sort(key=lambda problem: (problem.sheet or "", problem.row or 0))
     can_skip = options.skip_bad_rows and all(problem.row for problem in findings.problems)
@@ -190,6 +200,8 @@ def _new_columns(history: History, verdict: Verdict, sample: Sample) -> dict[str
     columns: dict[str, Any] = {}
     if verdict.added or verdict.fails:
         columns |= _outcome(verdict)
+    elif verdict.superseded and len(verdict.superseded) == len(sample.measurements):
+        columns["status"] = _status_without_results(history, sample)
     elif sample.status == Status.MEASURED and not verdict.repeats_withdrawn:
         note = _with_note(sample.note, verdict.entry.note)
         if note != sample.note:
@@ -205,6 +217,12 @@ def _new_columns(history: History, verdict: Verdict, sample: Sample) -> dict[str
         columns["actual_id"] = snapshot.remember(made)
         columns["planned_id"] = snapshot.remember(planned)
     return columns
+
+
+def _status_without_results(history: History, sample: Sample) -> Status:
+    """A sample whose result turns out to be another's waits again, if its batch is out."""
+    batch = history.snapshot.batches.get(sample.cycle or 0)
+    return Status.RUNNING if batch and batch.state == BatchState.DISPATCHED else Status.RETRACTED
 
 
 def _outcome(verdict: Verdict) -> dict[str, Any]:

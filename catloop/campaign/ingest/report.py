@@ -50,7 +50,8 @@ def changes_of(history: History, verdict: Verdict) -> list[str]:
     for name in dict.fromkeys(each.measurement.property for each in verdict.superseded):
         old = [str(x.measurement) for x in verdict.superseded if x.measurement.property == name]
         new = [str(x) for _, x in verdict.added if x.property == name]
-        changes.append(f"{name} from {shortened(old, 3)} to {shortened(new, 3) or 'failed'}")
+        instead = shortened(new, 3) or ("failed" if verdict.fails else "nothing")
+        changes.append(f"{name} from {shortened(old, 3)} to {instead}")
     if verdict.added and not verdict.superseded:
         changes += [f"{x.property} to {x}" for _, x in verdict.added[:3]]
     if verdict.made:
@@ -98,4 +99,9 @@ def _notes(history: History, verdicts: list[Verdict]) -> list[str]:
     notes = [f"{label}: {shortened(names)}." for label, names in listed.items() if names]
     if withdrawn:
         notes.append("To bring such a value back, ingest its row alone with --changed correction.")
+    if kept := sum(verdict.keeps_amounts for verdict in verdicts):
+        notes.append(
+            f"Kept with the amounts from before [space] amount changed: {counted(kept, 'sample')}. "
+            "If those were wrong, ingest the file with --changed correction."
+        )
     return corrections + notes + [str(each) for each in surprises if each]

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,6 +40,7 @@ def read_precursors(path: Path, components: tuple[str, ...]) -> tuple[Precursor,
     reader = _Reader(table, _columns(table), Components(components))
     precursors: dict[str, Precursor] = {}
     solvents: dict[int, str] = {}
+    rows: dict[str, int] = {}
     problems = []
     for row, cells in table.rows:
         try:
@@ -47,6 +48,7 @@ def read_precursors(path: Path, components: tuple[str, ...]) -> tuple[Precursor,
             if precursor.element in precursors:
                 raise ValueError(f"{precursor.element} has a precursor already.")
             precursors[precursor.element] = precursor
+            rows[precursor.element] = row
             solvent = solvents.setdefault(precursor.step, precursor.solvent)
             if solvent != precursor.solvent:
                 raise ValueError(
@@ -55,9 +57,31 @@ def read_precursors(path: Path, components: tuple[str, ...]) -> tuple[Precursor,
                 )
         except ValueError as error:
             problems.append(Problem(str(error), row))
+    if not problems:
+        causes = {x: _unaccounted(each, precursors, components) for x, each in precursors.items()}
+        problems = [Problem(cause, rows[element]) for element, cause in causes.items() if cause]
     if problems or not precursors:
         raise DataError(table.source, problems or "lists no precursor.")
-    return tuple(precursors.values())
+    return tuple(_bringing_only(components, each) for each in precursors.values())
+
+
+def _bringing_only(components: tuple[str, ...], precursor: Precursor) -> Precursor:
+    """A table may serve several campaigns, so it may list elements that this one does not count."""
+    brings = {element: mmol for element, mmol in precursor.brings.items() if element in components}
+    return replace(precursor, brings=brings)
+
+
+def _unaccounted(
+    precursor: Precursor, precursors: dict[str, Precursor], components: tuple[str, ...]
+) -> str:
+    """Say so if it brings another of the space's elements, whose amount cannot then be set."""
+    for element in sorted(precursor.brings.keys() & components):
+        if element not in precursors or precursors[element].brings.keys() & components:
+            return (
+                f'"{precursor.formula}" also brings {element}, which is in the space. Give '
+                f"{element} a precursor that holds no other element of the space."
+            )
+    return ""
 
 
 def _columns(table: Table) -> dict[str, int]:

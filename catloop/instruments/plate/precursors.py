@@ -12,6 +12,7 @@ WATER = "water"
 MOST_G_PER_L = 1500.0  # stands for a solubility that is not known; hardly any salt exceeds it
 MASS_TOLERANCE = 0.02  # between a given molar mass and the formula's
 MOST_WATERS = 40  # of crystallisation
+BURNT_OFF = {"H", "C", "N", "O"}  # what ligands and counter-ions lose in calcination
 
 _WATER = re.compile(
     r"((di|dd?|deioni[sz]ed|distilled|ultrapure|pure|milli-?q)[ -]?)?(water|h2o)|aq\.?|aqueous"
@@ -47,6 +48,7 @@ class Precursor:
     solubility_g_per_l: float
     ions: Ions
     incompatible: frozenset[str]  # elements whose precursors the user keeps it from
+    brings: dict[str, float]  # mmol of each other element that stays, for one mmol of its own
 
     @classmethod
     def of(cls, row: PrecursorRow) -> "Precursor":
@@ -82,6 +84,11 @@ class Precursor:
             solubility_g_per_l=solubility,
             ions=ions_of(row.formula, compound.atoms) if follows_handbook else Ions(),
             incompatible=row.incompatible or frozenset(),
+            brings={
+                element: count / atoms
+                for element, count in compound.atoms.items()
+                if is_element and element != row.element and element not in BURNT_OFF
+            },
         )
 
     def clashes_with(self, other: "Precursor") -> bool:

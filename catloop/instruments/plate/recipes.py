@@ -92,7 +92,7 @@ class Cookbook:
                 amounts = np.zeros((len(block), len(elements)))
                 amounts[:, places] = points.amounts[block][:, supplied]
                 made = self.bench.solutions(amounts, support)
-                faults = made.too_little | made.undissolved | made.overfilled
+                faults = made.too_little | made.undissolved | made.overfilled | (made.surplus > 0)
                 possible[block] &= ~faults.any(axis=1)
         return possible
 
@@ -127,10 +127,15 @@ class Cookbook:
         columns = np.flatnonzero(made.solution[0] == solution).tolist()
         return {column: self.bench.precursors[column] for column in columns}
 
+    def _used(self, made: Solutions) -> list[Precursor]:
+        """The precursors of a single sample."""
+        columns = np.flatnonzero(made.solution[0] != UNUSED)
+        return [self.bench.precursors[column] for column in columns]
+
     def _additions(self, made: Solutions, support: Support) -> list[Addition]:
         """List a single sample's solutions. Each takes its own step, or the next free one."""
         precursors = self.bench.precursors
-        used = [precursors[column] for column in np.flatnonzero(made.solution[0] != UNUSED)]
+        used = self._used(made)
         solutions = sorted(set(made.solution[0].tolist()) - {UNUSED})
         additions: list[Addition] = []
         step = 0
@@ -172,6 +177,8 @@ class Cookbook:
         remarks = []
         if rivals:
             remarks.append(f"kept apart from {', '.join(rivals)}")
+        if carriers := _carriers_of(precursor.element, used):
+            remarks.append(f"the rest of the {precursor.element} comes with {carriers}")
         if repeats > 1:
             remarks.append(f"portion {repeat} of {repeats}, so that all dissolves")
         return "; ".join(remarks)
@@ -179,6 +186,13 @@ class Cookbook:
     def _problems(self, made: Solutions, support: Support) -> list[str]:
         """Put a single sample's faults into words."""
         problems = []
+        for column in np.flatnonzero(made.surplus[0]):
+            element = self.bench.precursors[column].element
+            carriers = _carriers_of(element, self._used(made))
+            problems.append(
+                f"{carriers} brings {made.surplus[0, column]:.3g} mmol more {element} than the "
+                f"sample is to hold. Choose a precursor without {element}."
+            )
         for column in np.flatnonzero(made.too_little[0]):
             precursor = self.bench.precursors[column]
             portion = made.portion[0, column]
@@ -222,6 +236,10 @@ class Cookbook:
             f"{masses} cannot dissolve in {support.volume_ul:g} uL of {solvent}. Raise volume_ul "
             f"or choose a more soluble precursor{remedy}."
         )
+
+
+def _carriers_of(element: str, used: list[Precursor]) -> str:
+    return " and ".join(each.formula for each in used if element in each.brings)
 
 
 def _unit_of(precursor: Precursor) -> str:

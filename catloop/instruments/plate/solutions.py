@@ -28,6 +28,7 @@ class Solutions(NamedTuple):
     solution: Ints
     portion: Floats  # mg of solid or uL of stock, in one repeat
     too_little: Bools
+    surplus: Floats  # mmol of its element that the other precursors bring beyond what is wanted
     # For each solution:
     saturation: Floats  # its solids, as a multiple of what dissolves in one volume
     repeats: Floats
@@ -55,7 +56,7 @@ class Bench:
 
         `amounts` are of the precursors' elements on the space's basis, shape (samples, precursors).
         """
-        mmol = amounts * support.mmol_per_unit
+        mmol, surplus = self._doses(amounts * support.mmol_per_unit)
         most_repeats = self.most_impregnations if support.grams else 1
         solution = self._shared_out(mmol > 0)
         whole = mmol * [each.quantity_per_mmol for each in self.precursors]
@@ -69,8 +70,34 @@ class Bench:
         stocks_ul = _sums(portion * self._is_stock, solution)
         overfilled = stocks_ul > support.volume_ul * (1 + ROUNDING)
         return Solutions(
-            solution, portion, too_little, saturation, repeats, stocks_ul, undissolved, overfilled
+            solution,
+            portion,
+            too_little,
+            surplus,
+            saturation,
+            repeats,
+            stocks_ul,
+            undissolved,
+            overfilled,
         )
+
+    def _doses(self, wanted: Floats) -> tuple[Floats, Floats]:
+        """Return the mmol that each precursor must supply, and its element's surplus.
+
+        K2RuCl5 brings potassium, so the potassium precursor supplies only the rest. The table is
+        refused if that one brings something in its turn.
+        """
+        if not self._brought_along.any():
+            return wanted, np.zeros(wanted.shape)
+        doses = wanted - wanted @ self._brought_along
+        doses[np.abs(doses) <= ROUNDING * wanted] = 0
+        return np.maximum(doses, 0), np.maximum(-doses, 0)
+
+    @cached_property
+    def _brought_along(self) -> Floats:
+        """For one mmol from the row's precursor, the mmol of the column's element that come too."""
+        elements = [each.element for each in self.precursors]
+        return np.array([[one.brings.get(x, 0.0) for x in elements] for one in self.precursors])
 
     @cached_property
     def _is_stock(self) -> Bools:

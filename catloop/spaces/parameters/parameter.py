@@ -1,4 +1,4 @@
-"""What every declared input can do, so that no other code tests for its kind."""
+"""What every declared input can do, so that other code asks it, and need not know its kind."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence

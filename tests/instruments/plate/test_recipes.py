@@ -88,7 +88,7 @@ def test_a_support_in_doubt_is_refused(plate, conditions, settings, cause):
         ("Ni,Ni(NO3)2·6H2O,Cu Fe", "Cu,CuCl2,", 2),
         ("Ba,BaCl2·2H2O,none", "W,Na2WO4·2H2O,", 1),
         ("Ni,Ni(NO3)2·6H2O,", "Mo,(NH4)6Mo7O24·4H2O,", 1),
-        ("Cr,K2CrO4,", "Na,Na2CO3,", 1),
+        ("Cr,Cs2CrO4,", "Na,Na2CO3,", 1),
         ("Ag,AgNO3,", "Mg,Mg(ClO4)2,", 1),
     ],
 )
@@ -98,6 +98,18 @@ def test_pairs_that_precipitate_take_separate_steps(plate, first, second, steps)
     sheet = recipes(instrument, order(amounts))
     assert sheet.dropna(subset="element")["step"].tolist() == [1, steps]
     assert sheet[sheet["add"] == "water"]["amount"].tolist() == [1000] * steps
+
+
+def test_an_element_that_another_precursor_brings_is_counted(plate):
+    table = "element,formula\nK,KNO3\nMo,K2MoO4\n"
+    instrument = plate(table)
+    sheet = recipes(instrument, order({"Mo": 0.1, "K": 0.5}), order({"Mo": 0.1, "K": 0.2}, 2))
+    potassium = sheet[sheet["element"] == "K"]
+    assert potassium[["sample", "mmol"]].values.tolist() == [["X-1", 0.3]]
+    [problem] = instrument.problems([order({"Mo": 0.1})])
+    assert "K2MoO4 brings 0.2 mmol more K" in problem
+    with pytest.raises(DataError, match="also brings K"):
+        plate(table.replace("K,KNO3\n", "")).problems([order({"Mo": 0.1})])
 
 
 def test_what_cannot_dissolve_at_once_is_impregnated_again(plate):

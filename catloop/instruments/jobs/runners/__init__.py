@@ -1,4 +1,7 @@
-"""Where jobs run: on this machine, on Slurm, or in folders that a person carries."""
+"""Where jobs run: on this machine, on Slurm, or in folders that a person carries.
+
+To add a scheduler, subclass `Runner`, and list it below and in `JobOptions.runner`.
+"""
 
 from catloop.instruments.jobs.runners.export import ExportRunner
 from catloop.instruments.jobs.runners.local import LocalRunner

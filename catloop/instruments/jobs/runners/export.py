@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from catloop.instruments.jobs import folders
-from catloop.instruments.jobs.runners.batch_script import RECEIPT, SCRIPT, BatchScriptRunner
 from catloop.instruments.jobs.runners.runner import SchedulerStatus
+from catloop.instruments.jobs.runners.slurm_script import RECEIPT, SCRIPT, SlurmScriptRunner
 from catloop.store.job_book import Attempt
 from catloop.tables.writing import write_once
 
@@ -19,7 +19,7 @@ done
 """
 
 
-class ExportRunner(BatchScriptRunner):
+class ExportRunner(SlurmScriptRunner):
     """Has no scheduler to ask, so a job counts as running until its files come back."""
 
     is_carried_by_hand = True

@@ -9,8 +9,8 @@ from typing import Any
 
 from catloop.dft.endings import Ending
 from catloop.instruments.jobs import folders
-from catloop.instruments.jobs.runners.batch_script import RECEIPT, SCRIPT, BatchScriptRunner
 from catloop.instruments.jobs.runners.runner import SchedulerError, SchedulerStatus
+from catloop.instruments.jobs.runners.slurm_script import RECEIPT, SCRIPT, SlurmScriptRunner
 from catloop.store.job_book import Attempt
 
 NAME_PREFIX = "catloop-"
@@ -30,7 +30,7 @@ FINAL_STATES = {
 _QUEUE_ROW = re.compile(rf"^(\d+)\|(\w+)\|{NAME_PREFIX}(\S+)$", re.MULTILINE)  # ID, state, name
 
 
-class SlurmRunner(BatchScriptRunner):
+class SlurmRunner(SlurmScriptRunner):
     """Submits each attempt under a name of its own, by which it is found again after a crash."""
 
     _lock_descriptor: int

@@ -24,7 +24,7 @@ def _template() -> "Template":
     return Template(text, trim_blocks=True, keep_trailing_newline=True)
 
 
-class BatchScriptRunner(Runner):
+class SlurmScriptRunner(Runner):
     """The base of the runners whose attempts are scripts for sbatch."""
 
     def program(self, default: str) -> str:

@@ -1,0 +1,128 @@
+"""Catch the ways in which one result could come to be recorded for two samples.
+
+Each check looks at the verdicts of a whole file, and changes those that it doubts.
+`--changed replicate` is the user's word that the values are separate results.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+
+from catloop.campaign.history import History
+from catloop.campaign.ingest.classification import Verdict
+from catloop.campaign.ingest.inputs import far_from_plan
+from catloop.campaign.ingest.value_index import agrees
+from catloop.errors import Problem
+from catloop.spaces.candidate import Candidate
+from catloop.store.snapshot import Sample
+from catloop.store.states import Role, Status
+
+WEIGHED_WITHIN = 0.05  # of the plan: inputs so near are those of the planned sample
+ROUNDED_WITHIN = 0.005  # of a condition; an amount may also be off by 2% of the total
+ROWS_CHECKED = 40  # for a rounded copy, which shows in the first rows
+MOST_DIFFERENT = 1  # input, in a row that is a waiting sample with a slip of the pen
+
+
+def refuse_lookalikes(history: History, verdicts: list[Verdict]) -> None:
+    """Refuse rows that would be samples of their own, but look like a sample that is left waiting.
+
+    That sample's result would come again later, with its ID.
+    """
+    strangers = [verdict for verdict in verdicts if verdict.sample is None]
+    answered = {x.sample.id for x in verdicts if x.sample and x.sample.status == Status.RUNNING}
+    is_batch_result = len(answered) >= len(strangers)
+    if not (is_batch_result or len(verdicts) == 1):
+        return
+    waiting = [sample for sample in history.running if sample.id not in answered]
+    for verdict in strangers:
+        given = verdict.entry.candidate()
+        for sample in waiting:
+            planned = history.made(sample)
+            if _is_as_weighed(given, planned) or (is_batch_result and _has_a_slip(given, planned)):
+                verdict.refuse(
+                    f"{history.show(given)} is no running sample, but is much like "
+                    f"{history.snapshot.name(sample)}, {history.show(planned)}, which still waits. "
+                    "Give the row its sample_id, or pass --changed replicate if it is a sample of "
+                    "its own."
+                )
+                break
+
+
+def refuse_second_copies(history: History, verdicts: list[Verdict]) -> None:
+    """Refuse a sample's first result if it came without its ID before, as an earlier result."""
+    first_results = [
+        (verdict, sample)
+        for verdict in verdicts
+        if (sample := verdict.sample) and sample.role == Role.NEW and not sample.history
+    ]
+    if not first_results:
+        return
+    earlier: dict[str, list[Sample]] = defaultdict(list)
+    for sample in history.snapshot.by_cycle[None]:
+        if sample.status == Status.MEASURED:
+            earlier[sample.actual_id].append(sample)
+    for verdict, sample in first_results:
+        for twin in earlier[verdict.made.id if verdict.made else sample.actual_id]:
+            if any(each.value for _, each in verdict.added) and agrees(verdict.entry, twin):
+                name = history.snapshot.name(twin)
+                verdict.refuse(
+                    f"the same candidate and result were recorded as {name}, from a row with no "
+                    f"sample_id. If that was this sample, retract {name} first. Otherwise pass "
+                    "--changed replicate."
+                )
+                break
+
+
+def rounded_copy(history: History, verdicts: list[Verdict]) -> Problem | None:
+    """Object to a file whose new rows are recorded ones with fewer digits.
+
+    A spreadsheet saves a CSV file as it shows its cells, so the inputs no longer match exactly.
+    """
+    lead = history.setup.spec.lead
+    rows = [
+        (verdict.entry, each.value)
+        for verdict in verdicts[:ROWS_CHECKED]
+        for _, each in verdict.added[:1]
+        if verdict.sample is None and each.value and each.property == lead
+    ]
+    if len(rows) < 2 or not history.measured:
+        return None
+    decimals = max(len(f"{value:.10f}".rstrip("0").partition(".")[2]) for _, value in rows)
+    copies = []
+    for entry, value in rows:
+        near = np.flatnonzero(np.abs(history.values[lead] - value) <= 0.5001 * 10.0**-decimals)
+        samples = (history.measured[row] for row in near)
+        twins = (x for x in samples if _is_rounded(entry.candidate(), history.made(x)))
+        if twin := next(twins, None):
+            copies.append((entry.row, history.snapshot.name(twin)))
+    if len(copies) < max(2, len(rows) / 2):
+        return None
+    row, name = copies[0]
+    return Problem(
+        f"seems to give recorded results again with fewer digits: row {row} is much like {name}. "
+        "Ingest the workbook itself, or pass --changed replicate if these are other samples."
+    )
+
+
+def _is_rounded(given: Candidate, made: Candidate) -> bool:
+    same_inputs = given.composition.keys() == made.composition.keys()
+    is_other = given != made and not made.structure
+    return same_inputs and is_other and far_from_plan(given, made, ROUNDED_WITHIN) is None
+
+
+def _is_as_weighed(given: Candidate, planned: Candidate) -> bool:
+    if planned.structure or given.composition.keys() != planned.composition.keys():
+        return False
+    is_set_alike = given.conditions == planned.conditions
+    return is_set_alike and far_from_plan(given, planned, WEIGHED_WITHIN) is None
+
+
+def _has_a_slip(given: Candidate, planned: Candidate) -> bool:
+    """Say whether the two differ in one input, and have some other input in common."""
+    if planned.structure:
+        return False
+    ours = given.composition | given.conditions
+    theirs = planned.composition | planned.conditions
+    names = ours.keys() | theirs.keys()
+    different = [name for name in names if ours.get(name) != theirs.get(name)]
+    return len(different) <= MOST_DIFFERENT < len(names)
