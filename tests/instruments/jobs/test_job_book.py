@@ -46,9 +46,9 @@ def test_a_poll_finds_finished_samples_and_submits_nothing(tmp_path):
     assert calculations.poll_only(history).events == ["Finished 1 job."]
     assert states(campaign) == ["done", "submitted", "not submitted"]
     collected = [
-        history.snapshot.name(sample)
-        for sample in history.running
-        if calculations.outcome_of(history, sample)
+        order.sample_id
+        for order in history.orders(history.running)
+        if calculations.outcome_of(history.setup, order)
     ]
     assert collected == finished["samples"]
 
