@@ -12,8 +12,20 @@ _DEFINITIONS = (
     "volume_percent = [volume_share]",
     "sccm = mL / min",
     "fraction = []",
+    # A gauge reads 0 at one standard atmosphere.
+    "barg = bar; offset: 1.01325",
+    "psig = psi; offset: 14.695948775513",
+    "kPag = kPa; offset: 101.325",
+    "MPag = MPa; offset: 0.101325",
+)
+# What a rate's first unit is of, as in gMeOH/g/h. A later one, as in mol/molNi/h, is a basis.
+_PRODUCT = re.compile(
+    r"^([kmμn]?(?:g|mol|L))(?:[ _-]?\(?((?![kMG]?Pa)[A-Z][a-z]?[A-Z\d][A-Za-z\d]*\+?)\)?"
+    r"|_([A-Za-z]{2,}(?:nol|[ae]ne|ate|ide|gen|nia)|prod(?:uct)?))(?=\s*/|[ _·⋅]+[A-Za-zμ(])"
 )
 _SPELLINGS = {
+    r"^(bar|psi|[kM]Pa)[ _]?\(?(g|gauge)\)?$": r"\1g",
+    r"^(bar|psi|[kM]Pa)[ _]?\(?(a|abs)\.?\)?$": r"\1",
     r"\b(wt|mass)\.?\s*-?%|%\s*\(?(w/w|wt)\)?": "weight_percent",
     r"\b(mol|at)\.?\s*-?%": "mole_percent",
     r"\bvol\.?\s*-?%|%\s*\(?v/v\)?": "volume_percent",
@@ -72,7 +84,7 @@ def _registry() -> Any:
 
 @lru_cache(maxsize=1024)
 def _parsed(unit: str) -> Any:
-    text = _tidy(unit)
+    text = _PRODUCT.sub(r"\1", _tidy(unit))
     for spelling, meaning in _SPELLINGS.items():
         text = re.sub(spelling, meaning, text)
     # Pint evaluates powers, so a tower of them, or a long one, would never return.
@@ -83,6 +95,20 @@ def _parsed(unit: str) -> Any:
     except Exception:  # Pint raises whatever its tokenizer and parser do
         pass
     raise UnitError(f'"{unit}" is not a unit that catloop knows.')
+
+
+def _product(unit: str) -> str:
+    found = _PRODUCT.match(_tidy(unit))
+    return (found[2] or found[3]) if found else ""
+
+
+def with_slashes(unit: str) -> str:
+    """Write a unit from a heading such as rate_mmol_gcat_h in the usual way: mmol/gcat/h."""
+    if "_" not in unit or "/" in unit or " " in unit:
+        return unit
+    text = _PRODUCT.sub(r"\1\2", _tidy(unit)).replace("_cat", "cat").replace("_per_", "_")
+    text = re.sub(r"^per_", "1/", text).replace("deg_", "deg")
+    return text.replace("_", " " if re.search(r"-\d", text) else "/")
 
 
 def is_unit(text: str) -> bool:
@@ -117,6 +143,11 @@ def converts_unchanged(unit: str, other: str) -> bool:
     return converts(unit, other) and conversion(unit, other) == Conversion()
 
 
+def differs(unit: str, other: str) -> bool:
+    """Say whether the two are different units of one quantity, as V and mV are."""
+    return converts(unit, other) and conversion(unit, other) != Conversion()
+
+
 @lru_cache(maxsize=1024)
 def conversion(unit: str, wanted: str) -> Conversion:
     """Return what turns a value in `unit` into one in `wanted`, or raise UnitError.
@@ -138,7 +169,8 @@ def conversion(unit: str, wanted: str) -> Conversion:
         str(parsed) not in _SHARES and "/" not in text
         for text, parsed in ((unit, source), (wanted, target))
     )
-    if source.dimensionality != target.dimensionality or is_odd_share:
+    are_of_two_products = len({_product(unit), _product(wanted)} - {""}) > 1
+    if source.dimensionality != target.dimensionality or is_odd_share or are_of_two_products:
         raise UnitError(f"{unit} cannot be converted to {wanted}.")
     try:
         zero = _registry().Quantity(0.0, source).to(target).magnitude

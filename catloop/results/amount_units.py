@@ -45,9 +45,9 @@ def settle_basis(block: BlockPlan, table: Table, context: ReadingContext) -> dic
     )
     is_settled = context.mapping.basis or block.having(ColumnRole.BASIS) or not wanted
     if has_bare_amounts and not is_settled:
-        mentioned = {
-            x for text in (table.sheet.name, *table.remarks) for x in bases_mentioned(text)
-        }
+        labels = [label for column in columns for label in table.labels_in(column.index)]
+        texts = (table.sheet.name, *table.remarks, *labels)
+        mentioned = {x for text in texts for x in bases_mentioned(text)}
         if others := mentioned - {wanted}:
             raise table.refusal(
                 f"the amounts could be in {min(map(str, others))}, which the file mentions, or in "

@@ -6,7 +6,7 @@ from functools import cached_property
 from catloop.errors import DataError
 from catloop.results.amount_units import settle_basis
 from catloop.results.cells import FAILURES, NO_VALUE, UNREMARKABLE, WITHDRAWN, text_of
-from catloop.results.column_units import settle_units
+from catloop.results.column_units import lacks_condition, settle_units
 from catloop.results.columns import ColumnFinder, units_stated
 from catloop.results.element_columns import COMPOSITION_ROLES, assign_composition
 from catloop.results.flags import assign_limit_signs, assign_verdicts
@@ -14,6 +14,7 @@ from catloop.results.name_columns import NameColumns
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole, listed_rows
 from catloop.results.sample_names import assign_sample_names
+from catloop.results.struck import without_struck
 from catloop.tables.blocks import RowFate
 from catloop.tables.numbers import looks_numeric, stands_for_number
 from catloop.tables.summaries import find_summaries
@@ -120,6 +121,7 @@ class BlockPlanner:
         doubt = ""
         if context.composition.components and not context.space.schema.has_structures:
             doubt = assign_composition(block, self.table, context)
+        self.table = without_struck(block, self.table, context)
         if not block.having(ColumnRole.SAMPLE_ID, ColumnRole.POSITION) or doubt:
             self._require_inputs(doubt)
         numeric = {column.index for column in block.having(*_NUMERIC)}
@@ -228,7 +230,7 @@ class BlockPlanner:
             causes = [] if block.having(ColumnRole.STRUCTURE) else [self.table.lacks("structure")]
         else:
             absent = [x for x in schema.conditions if not block.column(ColumnRole.CONDITION, x)]
-            causes = [self.table.lacks(name) for name in absent]
+            causes = [lacks_condition(schema.conditions[x], block, self.table) for x in absent]
             if schema.components and not block.having(*COMPOSITION_ROLES):
                 causes.append(
                     doubt

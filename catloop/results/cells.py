@@ -1,6 +1,8 @@
 """The meaning of one result cell, status or position."""
 
+import math
 import re
+from collections.abc import Collection
 
 from catloop.measurement import ABOVE, BELOW, EXACT, INVALID, Measurement
 from catloop.results.entries import FAILED, INFEASIBLE
@@ -17,6 +19,8 @@ _INVALID = re.compile(
 _LIMIT = re.compile(r"(<=?|≤|>=?|≥)\s*(.+)")
 _PLUS_MINUS = re.compile(r"\(?(.+?)\s*(?:±|\+/[-−]|\+[-−])\s*([^()]+?)(?:\)\s*(.+))?")
 _WELL = re.compile(r"([A-Z]{0,2})[\s\-:]*0*(\d+)(?:\.0)?")
+
+LARGEST_SHARE = 150  # %; beyond it, a percentage was probably typed into a percent format
 
 FAILURES = {"failed": FAILED, "fail": FAILED, "infeasible": INFEASIBLE}
 NO_VALUE = MISSING | {"missed", "#n/a"}
@@ -53,7 +57,14 @@ class OutsideSpace(ValueError):
 class ResultReader:
     """Reads the cells of one objective's column."""
 
-    def __init__(self, name: str, objective: Objective, numbers: QuantityReader) -> None:
+    def __init__(
+        self,
+        name: str,
+        objective: Objective,
+        numbers: QuantityReader,
+        placeholders: Collection[float] = (),
+    ) -> None:
+        self._placeholders = placeholders
         self._name = name
         self._objective = objective
         self._numbers = numbers
@@ -87,7 +98,24 @@ class ResultReader:
         low, high = self._objective.range
         if not low <= value <= high:
             raise ValueError(f"{cell} is outside the range of {self._name}, {low:g} to {high:g}.")
+        if math.isinf(high if value > 0 else low):  # a declared range is the user's word
+            self._refuse_unlikely(cell, value, qualifier)
         return Measurement(self._name, value, qualifier, conditions, uncertainty)
+
+    def _refuse_unlikely(self, cell: str, value: float, qualifier: str) -> None:
+        if value in self._placeholders and qualifier == EXACT:
+            cause = f'{cell} looks like a code for "no value". Clear the cell, or write "failed".'
+        elif isinstance(cell, TypedNumber) and cell.unit and abs(cell.value) >= LARGEST_SHARE:
+            cause = (
+                f"shows {cell}, since it holds {cell.value / 100:g} in a percent format. For "
+                f"{cell.value / 100:g}%, clear the format."
+            )
+        else:
+            return
+        raise ValueError(
+            f"{cause} If it is real, give {self._name} a range = [lowest, highest] that holds it, "
+            "under [objectives]."
+        )
 
     @staticmethod
     def _unit_of_both(value: str, spread: str) -> str:

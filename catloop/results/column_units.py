@@ -1,50 +1,49 @@
 """Work out which unit each column of an objective or condition is in."""
 
-import re
-from contextlib import suppress
-
-from catloop.chemistry.units import (
-    converts,
-    converts_unchanged,
-    is_unit,
-    looks_like_unit,
-)
+from catloop.chemistry.units import converts, converts_unchanged, differs, looks_like_unit
 from catloop.errors import DataError
+from catloop.results.heading_units import SCALE, unit_in_heading
 from catloop.results.headings import is_bare_uncertainty, says_measured
+from catloop.results.mentions import mentioned_units, take_unit_columns, units_in_formats
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole
-from catloop.spaces.parameters.numeric import Numeric
+from catloop.results.quantities import bare_numbers, unit_in
+from catloop.results.spare import spare_columns
+from catloop.results.unlikely import refuse_other_scale, refuse_unlikely_conditions, rules_out
 from catloop.spaces.parameters.parameter import Condition
-from catloop.tables.numbers import TypedNumber, split_quantity, starts_as_number
+from catloop.tables.numbers import starts_as_number
 from catloop.tables.table import Table
-from catloop.tables.text import folded, split_unit, splits
+from catloop.tables.text import folded, split_unit
 
 _NO_UNIT = ("-", "–", "—")
-_OTHER_SCALES = ("K", "°F")  # a space's bare temperatures are most often in °C
-_UNIT_IN_TITLE = re.compile(r"\bin ([^\s,;]{2,}|K\b)|[(\[]([^()\[\]]+)[)\]]")
 
 
 def settle_units(block: BlockPlan, table: Table, context: ReadingContext) -> dict[str, str]:
     """Give each column of numbers its unit. Returns those for which the campaign declares none."""
     conditions = context.space.schema.conditions
+    bounds = {name: each.bounds for name, each in conditions.items() if each.bounds}
+    quantities = [
+        column
+        for column in block.having(
+            ColumnRole.OBJECTIVE, ColumnRole.CONDITION, ColumnRole.MEASURED_UNDER
+        )
+        if column.role != ColumnRole.CONDITION or column.name in bounds
+    ]
+    for column in quantities:
+        column.recorded_unit = _declared_unit(column, context)
+    take_unit_columns(quantities, block, table)
     undeclared: dict[str, str] = {}
-    for column in block.having(
-        ColumnRole.OBJECTIVE, ColumnRole.CONDITION, ColumnRole.MEASURED_UNDER
-    ):
-        if column.role == ColumnRole.OBJECTIVE:
-            declared = context.spec.objectives[column.name].unit
-        elif column.role == ColumnRole.MEASURED_UNDER:
-            declared = ""
-        elif isinstance(conditions[column.name], Numeric):
-            declared = conditions[column.name].unit
-        else:
-            continue
-        declared = declared or split_unit(column.name)[1]  # a name may be "T (°C)"
+    for column in quantities:
+        declared = column.recorded_unit
         _ColumnUnit(column, block, table, context).settle(declared)
         if column.unit and not declared:
             undeclared[column.name] = column.unit
-            if column.role == ColumnRole.CONDITION and column.name not in context.mapping.units:
-                _refuse_other_scale(column, conditions[column.name], table)
+        if column.name not in bounds or column.name in context.mapping.units:
+            continue
+        if column.unit and not declared:
+            refuse_other_scale(column, conditions[column.name], table)
+        elif context.recorded and not block.is_own_sheet:
+            refuse_unlikely_conditions(column, bounds[column.name], block, table)
     for column in block.having(ColumnRole.UNCERTAINTY):
         if objective := block.column(ColumnRole.OBJECTIVE, column.name):
             _settle_uncertainty(column, objective, table)
@@ -54,6 +53,34 @@ def settle_units(block: BlockPlan, table: Table, context: ReadingContext) -> dic
     return undeclared
 
 
+def lacks_condition(condition: Condition, block: BlockPlan, table: Table) -> str:
+    """Say that a condition has no column, and which one it probably is."""
+
+    def likeness(column: Column) -> tuple[bool, bool]:
+        stem, unit = split_unit(column.heading)
+        unit = table.unit_under(column.index) or unit
+        has_its_unit = bool(unit and condition.unit) and converts(unit, condition.unit)
+        shorter, longer = sorted((folded(stem), folded(condition.name)), key=len)
+        return has_its_unit, longer.startswith(shorter)
+
+    likeliest = max(spare_columns(block), key=likeness, default=None)
+    if not likeliest or not any(likeness(likeliest)):
+        return f"{table.lacks(condition.name)} Give any other heading under [results] columns."
+    return (
+        f'there is no column "{condition.name}". If "{likeliest.heading}" is that, set [results] '
+        f'columns = {{ "{condition.name}" = "{likeliest.heading}" }}.'
+    )
+
+
+def _declared_unit(column: Column, context: ReadingContext) -> str:
+    declared = ""
+    if column.role == ColumnRole.OBJECTIVE:
+        declared = context.spec.objectives[column.name].unit
+    elif column.role == ColumnRole.CONDITION:
+        declared = context.space.schema.conditions[column.name].unit
+    return declared or split_unit(column.name)[1]  # a name may be "T (°C)"
+
+
 class _ColumnUnit:
     """Weighs what the heading, a row of units, the cells and the user say about one column."""
 
@@ -61,7 +88,10 @@ class _ColumnUnit:
         self, column: Column, block: BlockPlan, table: Table, context: ReadingContext
     ) -> None:
         self._column = column
+        self._block = block
         self._table = table
+        condition = context.space.schema.conditions.get(column.name)
+        self._bounds = condition.bounds if condition else None
         self._unit_column = block.column(ColumnRole.UNIT, column.name)
         mapped = context.mapping.columns.get(column.name, "")
         self._is_mapped = folded(mapped) == folded(column.heading)
@@ -74,16 +104,19 @@ class _ColumnUnit:
         stated = self._stated(declared)
         if declared:
             self._column.unit = self._convertible(stated, declared)
-            if not self._column.unit and not self._unit_column:
-                self._refuse_unit_in_title(declared)
+            if not self._column.unit:
+                self._refuse_mentioned_unit(declared)
             self._column.recorded_unit = declared
         else:
             self._column.unit = self._as_found(stated)
             self._column.recorded_unit = self._column.unit
+        self._refuse_unit_in_format(stated)
 
     def _stated(self, declared: str) -> str:
         column = self._column
-        in_heading = "" if column.heading == column.name else self._in_heading(declared)
+        in_heading = unit_in_heading(
+            column.heading, column.name, declared, is_mapped=self._is_mapped
+        )
         words, unit_after = split_unit(in_heading)
         if says_measured(words):
             in_heading = unit_after
@@ -93,54 +126,67 @@ class _ColumnUnit:
             raise self._refusal(f"is headed {in_heading}, but has {under} under it. Mend one.")
         return under or in_heading
 
-    def _in_heading(self, declared: str) -> str:
-        heading = self._column.heading
-        if folded(heading) == folded(self._column.name) and not split_unit(heading)[1]:
-            return ""
-        for start, rest in splits(heading):
-            if folded(start) == folded(self._column.name) and not rest.startswith(("(", "[")):
-                return rest
-        if bracketed := split_unit(heading)[1]:
-            return bracketed
-        for _, rest in splits(heading):  # as in "CO rate_mmol min-1 g-1"
-            is_compound = "/" in rest or "-1" in rest
-            if (declared and converts(rest, declared)) or (is_compound and is_unit(rest)):
-                return rest
-        return ""
-
     def _convertible(self, stated: str, declared: str) -> str:
         name = self._column.name
         if stated != declared and stated.casefold() == declared.casefold():
             if not converts(stated, declared):
                 return declared  # such as MMOL/G
-            if self._column.heading.isupper() and not self._users_unit:
+            if stated.isupper() and not self._users_unit:
                 raise self._refusal(
-                    f"is in capitals, so {stated} may stand for {declared}. Say which with "
-                    f'[results] units = {{ "{name}" = "{declared}" }}.'
+                    f"is in capitals, so {stated} may stand for {declared}. "
+                    + self._say_which(declared, stated)
                 )
             return self._users_unit or stated
         if stated and converts(stated, declared):
             return stated
         if self._users_unit and not converts(self._users_unit, declared):
             raise self._refusal(f"[results] units: {self._users_unit} is not a kind of {declared}.")
-        is_remark = self._is_mapped and not looks_like_unit(stated)
+        is_remark = self._is_mapped and not (looks_like_unit(stated) or SCALE.match(stated))
         if stated and not self._users_unit and not is_remark:
             raise self._refusal(
                 f"is not in {declared}, the unit of {name}, and {stated} cannot be converted to "
-                f'it. If it is {name} all the same, give its unit: [results] units = {{ "{name}" = '
-                f'"{declared}" }}.'
+                "it. If its numbers are in a unit that can, spell out the one that the file uses: "
+                f'[results] units = {{ "{name}" = "<unit of the file>" }}. Otherwise convert them '
+                "in the spreadsheet, and mend the heading."
             )
         return self._users_unit
 
-    def _refuse_unit_in_title(self, declared: str) -> None:
+    def _refuse_mentioned_unit(self, declared: str) -> None:
         """A title such as "Rates in µmol/h" may or may not be about this column."""
-        for found in _UNIT_IN_TITLE.finditer(" ; ".join(self._table.remarks)):
-            unit = (found[1] or found[2]).rstrip(".")
-            if converts(unit, declared) and not converts_unchanged(unit, declared):
+        column, block, table = self._column, self._block, self._table
+        for unit, place in mentioned_units(column, block, table):
+            values = bare_numbers(column, block, table)
+            if not values:
+                return
+            if not (self._bounds and rules_out(unit, declared, values, self._bounds)):
                 raise self._refusal(
-                    f"could be in {unit}, which the file mentions, or in {declared}. Say which "
-                    f'with [results] units = {{ "{self._column.name}" = "{unit}" }}.'
+                    f"could be in {unit}, which {place} mentions, or in {declared}. "
+                    f"{self._say_which(unit, declared)} If its rows differ, give each one's unit "
+                    'in a column headed "unit", on its right.'
                 )
+
+    def _refuse_unit_in_format(self, stated: str) -> None:
+        """A format's label is never converted from, but neither is it overruled in silence."""
+        column = self._column
+        shown = units_in_formats(column, self._table)
+        if not shown or not bare_numbers(column, self._block, self._table):
+            return
+        if other := next((unit for unit in shown if differs(unit, shown[0])), None):
+            raise self._refusal(
+                f"has number formats that show both {shown[0]} and {other}. Type each unit into "
+                'its cell, or into a column headed "unit" on its right.'
+            )
+        used = column.unit or column.recorded_unit
+        if not used or not differs(shown[0], used) or used == self._users_unit:
+            return
+        cause = f"has a number format that shows {shown[0]}, but would be read in {used}. "
+        if stated == used:
+            raise self._refusal(cause + "Mend the heading, or clear the format.")
+        raise self._refusal(cause + self._say_which(shown[0], used))
+
+    def _say_which(self, unit: str, other: str) -> str:
+        setting = f'[results] units = {{ "{self._column.name}" = "{unit}" }}'
+        return f'Say which its numbers are in: {setting}, or "{other}".'
 
     def _as_found(self, stated: str) -> str:
         column = self._column
@@ -163,40 +209,13 @@ class _ColumnUnit:
             cell = cells[self._column.index]
             if starts_as_number(cell):
                 beside = cells[self._unit_column.index] if self._unit_column else ""
-                units.add(_unit_in(cell) or beside)
+                units.add(unit_in(cell) or beside)
                 if "" in units or len(units) > 1:
                     return ""
         return next(filter(looks_like_unit, units), "")
 
     def _refusal(self, cause: str) -> DataError:
         return self._table.refusal(f'column "{self._column.heading}" {cause}')
-
-
-def _refuse_other_scale(column: Column, condition: Condition, table: Table) -> None:
-    """A condition with no declared unit takes the file's, but only if the values fit the space."""
-    offered = set(condition.codes.tolist())
-    values = set()
-    for cell in set(table.cells(column.index)):
-        with suppress(ValueError):  # which is that row's problem
-            values.add(table.quantity(cell, column.index)[0])
-    low, high = min(offered), max(offered)
-    if column.unit in _OTHER_SCALES:
-        fits = values <= offered
-    else:
-        fits = any(low <= value <= high for value in values)
-    if values and not fits:
-        raise table.refusal(
-            f'column "{column.heading}" is in {column.unit}, but {column.name} declares no unit, '
-            f"and its values of {low:g} to {high:g} may be in another. Declare its unit under "
-            f"[space.conditions]; or, if that is {column.unit}, set [results] units = "
-            f'{{ "{column.name}" = "{column.unit}" }}.'
-        )
-
-
-def _unit_in(cell: str) -> str:
-    if isinstance(cell, TypedNumber):
-        return cell.unit
-    return split_quantity(cell.rpartition("±")[2].lstrip("<>≤≥= "))[1]
 
 
 def _settle_uncertainty(column: Column, objective: Column, table: Table) -> None:
@@ -212,3 +231,10 @@ def _settle_uncertainty(column: Column, objective: Column, table: Table) -> None
         )
     column.unit = unit if unit and recorded else objective.unit
     column.recorded_unit = recorded
+    used = column.unit or recorded
+    for shown in units_in_formats(column, table):
+        if used and differs(shown, used):
+            raise table.refusal(
+                f'column "{column.heading}" has a number format that shows {shown}, but would be '
+                f"read in {used}. Put its unit in its heading, or clear the format."
+            )

@@ -2,7 +2,8 @@
 
 from catloop.atomistic.labels import NAME_COLUMNS
 from catloop.chemistry.bases import amount_unit
-from catloop.chemistry.units import converts, looks_like_unit
+from catloop.chemistry.units import converts, looks_like_unit, with_slashes
+from catloop.results.heading_units import says_only_conditions
 from catloop.results.headings import (
     confuses_time_and_temperature,
     is_bare_uncertainty,
@@ -268,7 +269,9 @@ def units_stated(text: str, columns: list[Column]) -> dict[int, str]:
 
 def _is_unit_after(heading: str, rest: str, declared: str) -> bool:
     """Without brackets, a word is a unit only if it cannot well be anything else, as "min" can."""
-    if says_measured(split_unit(rest)[0]) or (declared and converts(rest, declared)):
+    if says_measured(split_unit(rest)[0]) or (declared and converts(with_slashes(rest), declared)):
+        return True
+    if says_only_conditions(rest, declared):
         return True
     is_set_off = heading.removesuffix(rest).rstrip().endswith(("/", ",", " in"))
     return (is_set_off or "/" in rest or "-1" in rest) and looks_like_unit(rest)

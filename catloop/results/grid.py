@@ -7,6 +7,7 @@ from itertools import islice
 
 from catloop.errors import DataError
 from catloop.results.names import ReadingContext
+from catloop.results.struck import ask_about_struck
 from catloop.tables.numbers import looks_numeric
 from catloop.tables.sheet import Row, Sheet
 from catloop.tables.table import Table
@@ -40,6 +41,7 @@ class Grid:
     sheet: Sheet
     header_row: int
     labels: list[str]  # its title, its corner and the words beside it
+    struck_wells: set[str] = field(default_factory=set)
     wells: dict[str, tuple[int, str]] = field(default_factory=dict)  # row in the file, and cell
 
     def __str__(self) -> str:
@@ -89,6 +91,9 @@ def _grids_under(sheet: Sheet, rows: list[Row], index: int, numbers: dict[int, i
             labels = [*title, *heading[:first], *cells[: first - 1], cells[last + 1]]
             grids.append(Grid(sheet, top, list(filter(None, labels))))
         grids[line].wells |= {f"{letter}{n}": (row, cells[i]) for i, n in numbers.items()}
+        grids[line].struck_wells |= {
+            f"{letter}{n}" for i, n in numbers.items() if (row, i) in sheet.struck
+        }
     return grids
 
 
@@ -110,8 +115,19 @@ def grid_table(grid: Grid, source: str, context: ReadingContext) -> Table:
     unit = split_unit(naming[-1])[1] if naming else ""
     rows = [(row, [position, cell]) for position, (row, cell) in grid.wells.items()]
     sheet = Sheet(grid.sheet.name, grid.sheet.separator, hidden_rows=grid.sheet.hidden_rows)
+    struck_rows = {grid.wells[well][0] for well in grid.struck_wells if grid.wells[well][1]}
+    if struck_rows and context.mapping.struck is None:
+        raise DataError(source, ask_about_struck(struck_rows))
+    if context.mapping.struck == "skip":
+        rows = [(row, cells) for row, cells in rows if cells[0] not in grid.struck_wells]
     return Table(
-        source, ["position", name], rows, sheet=sheet, header_row=grid.header_row, units=["", unit]
+        source,
+        ["position", name],
+        rows,
+        sheet=sheet,
+        header_row=grid.header_row,
+        units=["", unit],
+        remarks=grid.labels,
     )
 
 

@@ -25,6 +25,7 @@ _NOT_MEASURED_WORDS = re.compile(
 )
 _LOADING_WORDS = re.compile(r"load(ing)?s?|amounts?|contents?")
 _AMOUNT_WORDS = re.compile(r"wt|mol|mmol|at|frac(tion)?|ratio|[xwm]")
+_UNIT_WORDS = r"(?<![a-z])(units?|uom|einheit(en)?|unit[éà]s?|unidad(es?)?|eenheid)(?![a-z])|单位"
 _UNCERTAINTY = (
     r"s\.?d\.?|std|st(an)?d(ard)?\.?dev(iation)?\.?|st\.?dev|sem?|st(an)?d(ard)?\.?err(or)?"
     r"|sigma|σ|uncertainty|unc|±|\+/"
@@ -72,6 +73,11 @@ def names_loading(heading: str) -> bool:
 def names_amount(heading: str) -> bool:
     """Say whether the heading is a loading, or has a word such as wt, mol or ratio."""
     return names_loading(heading) or _has_word(heading, _AMOUNT_WORDS)
+
+
+def names_unit(text: str) -> bool:
+    """Say whether the text has a word for "unit"."""
+    return re.search(_UNIT_WORDS, text, re.IGNORECASE) is not None
 
 
 def says_not_measured(title: str) -> bool:

@@ -166,7 +166,7 @@ def _plan_of_grid(
 ) -> ReadingPlan:
     table = replace(grid_table(grid, source, context), sheet_name=_name_among(grid.sheet, sheets))
     # Keys such as `columns` are about the lab's tables, and would rename what the grid holds.
-    kept = context.mapping.model_dump(include={"decimal", "units", "hidden"})
+    kept = context.mapping.model_dump(include={"decimal", "units", "hidden", "struck"})
     spec = context.spec.model_copy(update={"results": ResultsSpec.model_validate(kept)})
     planner = BlockPlanner(table, replace(context, spec=spec))
     block = planner.plan_wells()

@@ -18,6 +18,7 @@ from catloop.results.flags import LIMIT_SIGNS
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.results.quantities import QuantityReader
+from catloop.results.unlikely import placeholders_in
 from catloop.tables.numbers import looks_numeric, starts_as_number
 from catloop.tables.text import MISSING
 
@@ -42,7 +43,12 @@ class OutcomeReader:
         self._objectives = [
             _ObjectiveColumns(
                 column,
-                ResultReader(name, objective, QuantityReader(block.table, column)),
+                ResultReader(
+                    name,
+                    objective,
+                    QuantityReader(block.table, column),
+                    placeholders_in(column, block.table),
+                ),
                 block.column(ColumnRole.QUALIFIER, name),
                 block.column(ColumnRole.UNIT, name),
                 block.column(ColumnRole.UNCERTAINTY, name),

@@ -1,8 +1,31 @@
 """Read a column's numbers, each converted from the unit that it is written in."""
 
+from contextlib import suppress
+
 from catloop.chemistry.units import Conversion, UnitError, conversion, converts, looks_like_unit
-from catloop.results.plan import Column
+from catloop.results.plan import BlockPlan, Column, ColumnRole
+from catloop.tables.numbers import TypedNumber, split_quantity
 from catloop.tables.table import Table
+
+
+def unit_in(cell: str) -> str:
+    """Return the unit that a cell itself gives, as "<5 mV" does."""
+    if isinstance(cell, TypedNumber):
+        return cell.unit
+    return split_quantity(cell.rpartition("±")[2].lstrip("<>≤≥= "))[1]
+
+
+def bare_numbers(column: Column, block: BlockPlan, table: Table) -> set[float]:
+    """Return a column's numbers that have no unit in their cell, or in a column of units."""
+    units = block.column(ColumnRole.UNIT, column.name)
+    cells = {row[column.index] for _, row in table.rows if not (units and row[units.index])}
+    numbers = set()
+    for cell in cells:
+        text = cell if isinstance(cell, TypedNumber) else cell.split("±")[0].strip("<>≤≥= ")
+        with suppress(ValueError):  # which is that row's problem
+            if not unit_in(cell):
+                numbers.add(table.number(text, column.index))
+    return numbers
 
 
 class QuantityReader:

@@ -18,6 +18,7 @@ class ResultsSpec(Section):
     units: dict[str, str] = {}  # catloop's name: its unit in the file, where the file does not say
     sheet: tuple[str, ...] = ()  # "*" is every visible sheet
     hidden: Treatment | None = None  # rows that a worksheet hides
+    struck: Treatment | None = None  # rows and results that are struck through
     summaries: Treatment | None = None  # rows that may be averages or totals
     allow: tuple[str, ...] = ()  # elements and levels outside the space that are really meant
     decimal: Literal[".", ","] | None = None

@@ -42,6 +42,7 @@ class RowFate(StrEnum):
     SUMMARY = "summary", "Rows taken for averages or totals, left out"
     REMARK = "remark", "Rows taken for remarks, left out"
     HIDDEN = "hidden", "Hidden rows, left out"
+    STRUCK = "struck through", "Rows with struck-through cells, left out"
     NOT_READ = "not read", ""  # the whole block is named instead
 
 

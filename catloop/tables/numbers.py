@@ -24,6 +24,15 @@ _FORMS = {
 }
 _PLAIN = re.compile(r"-?(\d{1,15}(\.(\d{1,2}|\d{4,}))?|0\.\d{3})")  # most cells, read at once
 _WITH_UNIT = re.compile(r"('?[+-]?[.,]?\d[\d.,' ]*(?:[eE][+-]?\d+)?)\s*((?:[^\W\d_]|[%°℃‰]).*)")
+_RAISED_DIGITS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_RAISE = str.maketrans("0123456789+-−–", _RAISED_DIGITS + "⁺⁻⁻⁻")
+_LOWER = str.maketrans(_RAISED_DIGITS + "⁺⁻", "0123456789+-")
+_RAISED_AFTER_NUMBER = re.compile(rf"\d\s*[⁺⁻⁽]?[{_RAISED_DIGITS}]")
+# A bare 10² is left out, since it may be 10 with a footnote.
+_POWER_OF_TEN = re.compile(
+    rf"(?<=\d)\s*[×x·⋅*]\s*10(?P<power>[⁺⁻]?[{_RAISED_DIGITS}]+|\^[+-]?\d+)"
+    rf"|^10(?P<alone>⁻[{_RAISED_DIGITS}]+|\^[+-]?\d+)"
+)
 _STARTS_AS_NUMBER = re.compile(r"['<>≤≥=~\s]*[+\-−–]?[.,]?\d")
 # What people write where a number should stand. No heading or unit looks like this.
 _INSTEAD_OF_NUMBER = re.compile(
@@ -56,35 +65,57 @@ class AmbiguousNumber(Ambiguity):
         )
 
 
+class Labels(NamedTuple):
+    """The text that a cell's format shows on either side of its number, such as "<" and "mV"."""
+
+    before: str = ""
+    after: str = ""
+
+    @property
+    def limit_sign(self) -> str:
+        """The < or > that stands before the number, if any."""
+        return next((sign for sign in self.before if sign in "<>≤≥"), "")
+
+
+NO_LABELS = Labels()
+
+
 class TypedNumber(str):
     """A number that a spreadsheet or DataFrame holds as a number.
 
     Its text is only for messages and names; `value` is what is read. `unit` is "%" for a cell in
-    a percent format, whose value is then the percentage shown.
+    a percent format, whose value is then the percentage shown. `labels` never change the value.
     """
 
-    __slots__ = ("unit", "value")
+    __slots__ = ("labels", "unit", "value")
     value: float
     unit: str
+    labels: Labels
 
     @classmethod
-    def of(cls, value: float, text: str, unit: str = "") -> Self:
+    def of(cls, value: float, text: str, unit: str = "", labels: Labels = NO_LABELS) -> Self:
         """Make the cell that shows `text` and holds `value`."""
-        cell = cls(text)
+        cell = cls(labels.limit_sign + text if labels.before else text)
+        cell.labels = labels
         cell.value = value
         cell.unit = unit
         return cell
 
 
 @lru_cache(maxsize=4096)  # most columns repeat a few values
-def typed_cell(value: float, *, is_percent: bool = False) -> str:
+def typed_cell(value: float, *, is_percent: bool = False, labels: Labels = NO_LABELS) -> str:
     """Make the cell for a spreadsheet's number. NaN and infinity become the words for them."""
     if not math.isfinite(value):
         return str(value)
     if is_percent:
         shown = float(Decimal(value).scaleb(2, Context(prec=15)))
-        return TypedNumber.of(shown, f"{shown:.15g}%", "%")
-    return TypedNumber.of(float(value), f"{value:.15g}")
+        return TypedNumber.of(shown, f"{shown:.15g}%", "%", labels)
+    return TypedNumber.of(float(value), f"{value:.15g}", labels=labels)
+
+
+def raised(text: str) -> str:
+    """Write the digits and signs of a text as superscripts."""
+    return text.translate(_RAISE)
 
 
 class Marks(NamedTuple):
@@ -163,8 +194,14 @@ def split_quantity(cell: str) -> tuple[str, str]:
     """Split "5 mV" into the number's text and the unit. Other text has no unit."""
     if cell[-1:].isdigit() and looks_numeric(cell):
         return cell, ""
-    found = _WITH_UNIT.fullmatch(cell.translate(_TIDY))
-    return (found[1].strip(), found[2]) if found else (cell, "")
+    found = _WITH_UNIT.fullmatch(_with_exponent(cell.translate(_TIDY)))
+    if not found or found[2][0] in _RAISED_DIGITS or _is_bare_exponent(found[2]):
+        return cell, ""
+    return found[1].strip(), found[2]
+
+
+def _is_bare_exponent(text: str) -> bool:
+    return re.fullmatch(r"[eE][+-]?\d+", text) is not None
 
 
 def to_number(cell: str, marks: Marks = Marks()) -> float:  # noqa: B008 (it is immutable)
@@ -192,11 +229,26 @@ def why_not_a_number(cell: str) -> str:
         return "is a formula with no saved value. Open the file in a spreadsheet, and save it."
     if _DATE_OR_TIME.fullmatch(cell):
         return f'"{cell}" is a date or time, not a number. Did a spreadsheet change it?'
+    if _RAISED_AFTER_NUMBER.search(cell):
+        return (
+            f'"{cell}" has a superscript, which may be a footnote or a power. Remove a footnote, '
+            "and write a power as in 1e3."
+        )
     return f'"{cell}" is not a number.'
 
 
 def _tidied(cell: str) -> str:
-    return cell.translate(_TIDY).removeprefix("'")
+    return _with_exponent(cell.translate(_TIDY).removeprefix("'"))
+
+
+def _with_exponent(text: str) -> str:
+    """Write 1.2 × 10⁻³ as 1.2e-3."""
+
+    def exponent(found: re.Match[str]) -> str:
+        power = (found["power"] or found["alone"]).translate(_LOWER).removeprefix("^")
+        return f"1e{power}" if found["alone"] else f"e{power}"
+
+    return _POWER_OF_TEN.sub(exponent, text) if "10" in text else text
 
 
 def _decimal_mark_of(text: str, mark: str, marks: Marks) -> str:

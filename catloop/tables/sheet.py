@@ -2,9 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
-
-from catloop.tables.numbers import typed_cell
 
 MAX_BYTES = 200_000_000
 MAX_ROWS = 1_000_000
@@ -16,7 +13,6 @@ Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its str
 Place = tuple[int, int]  # a row's number, and a column's index from 0
 
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff\x00\x1a]")
-_LABELS_IN_FORMAT = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
 
 
 @dataclass
@@ -29,6 +25,7 @@ class Sheet:
     is_hidden: bool = False
     hidden_rows: set[int] = field(default_factory=set)
     hidden_columns: set[int] = field(default_factory=set)
+    struck: set[Place] = field(default_factory=set)  # cells whose text is struck through
     merged_down: set[Place] = field(default_factory=set)  # each holds a copy of the cell above
     merged_across: set[Place] = field(default_factory=set)  # blank, under a cell to the left
     ends_mid_line: bool = False
@@ -70,24 +67,3 @@ def visible(text: str) -> str:
 def text_cell(value: object) -> str:
     """Make the cell for anything but a number."""
     return "" if value is None else visible(str(value)).strip()
-
-
-class CellFormat(NamedTuple):
-    """The little of a cell's display format that bears on its meaning."""
-
-    is_percent: bool = False  # whether 0.186 shows as 18.6%; a quoted or escaped % is a label
-    after_text: str = ""  # such as " (°C)", which catloop's workbooks show after a heading
-
-    @classmethod
-    def of(cls, number_format: str) -> "CellFormat":
-        """Read a format as Excel writes it."""
-        bracketed = re.fullmatch(r"@( \(.+\))", re.sub(r'["\\]', "", number_format))
-        is_percent = "%" in _LABELS_IN_FORMAT.sub("", number_format)
-        return cls(is_percent, bracketed[1] if bracketed else "")
-
-    def cell(self, value: object) -> str:
-        """Make the cell for a value that is shown in this format."""
-        if isinstance(value, int | float) and not isinstance(value, bool):
-            return typed_cell(value, is_percent=self.is_percent)
-        text = text_cell(value)
-        return text + self.after_text if text else ""

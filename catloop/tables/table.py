@@ -116,6 +116,13 @@ class Table:
         """Return the cells of one column."""
         return [cells[column] for _, cells in self.rows]
 
+    def labels_in(self, column: int) -> set[str]:
+        """Return the texts that number formats show beside a column's numbers, such as "mV"."""
+        if self.sheet.separator:
+            return set()
+        labels = {cell.labels for cell in self.cells(column) if isinstance(cell, TypedNumber)}
+        return {text for pair in labels for text in pair if text}
+
     def unit_under(self, column: int) -> str:
         """Return what the row of units gives for a column, if anything."""
         return self.units[column] if column < len(self.units) else ""
@@ -159,6 +166,11 @@ class Table:
         if isinstance(cell, TypedNumber):
             if abs(cell.value) > LARGEST:
                 raise ValueError(f'"{cell}" is too large.')
+            if cell.labels.before and cell.labels.limit_sign:
+                raise ValueError(
+                    f'holds {cell.value:g}, but its format shows "{cell.labels.before}". For a '
+                    f'limit, type it as text, as in "{cell}". For a value, clear the format.'
+                )
             return cell.value, cell.unit
         text, unit = split_quantity(cell)
         return self.number(text, column), unit

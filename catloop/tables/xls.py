@@ -5,7 +5,10 @@ from typing import Any
 
 import xlrd
 
-from catloop.tables.sheet import CellFormat, Sheet
+from catloop.tables.formats import CellFormat, Run, joined
+from catloop.tables.sheet import Sheet
+
+_SUPERSCRIPT = 1  # a font's escapement
 
 
 def read_xls(content: bytes) -> list[Sheet]:
@@ -13,7 +16,13 @@ def read_xls(content: bytes) -> list[Sheet]:
     book = xlrd.open_workbook(
         file_contents=content, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
     )
-    formats = [CellFormat.of(book.format_map[x.format_key].format_str or "") for x in book.xf_list]
+    formats = [
+        CellFormat.of(
+            book.format_map[style.format_key].format_str or "",
+            is_struck=bool(book.font_list[style.font_index].struck_out),
+        )
+        for style in book.xf_list
+    ]
     return [_read_sheet(worksheet, formats) for worksheet in book.sheets()]
 
 
@@ -25,6 +34,13 @@ def _read_sheet(worksheet: Any, formats: list[CellFormat]) -> Sheet:
         hidden_columns={index for index, column in worksheet.colinfo_map.items() if column.hidden},
     )
     for number, row in enumerate(worksheet.get_rows(), 1):
+        for column, cell in enumerate(row):
+            is_struck = formats[cell.xf_index].is_struck
+            if changes := worksheet.rich_text_runlist_map.get((number - 1, column)):
+                runs = _runs(cell.value, changes, worksheet.book)
+                cell.value, is_struck = joined(runs, is_struck=is_struck)
+            if is_struck:
+                sheet.struck.add((number, column))
         sheet.add_row(number, [_cell(cell, formats, worksheet.book) for cell in row])
     sheet.merge(
         [
@@ -33,6 +49,16 @@ def _read_sheet(worksheet: Any, formats: list[CellFormat]) -> Sheet:
         ]
     )
     return sheet
+
+
+def _runs(text: str, changes: list[tuple[int, int]], book: Any) -> list[Run]:
+    """Cut a text where its font changes. Each change is a place in the text, and a font's index."""
+    ends = [start for start, _ in changes[1:]] + [len(text)]
+    runs = [Run(text[: changes[0][0]])]
+    for (start, index), end in zip(changes, ends, strict=True):
+        font = book.font_list[index]
+        runs.append(Run(text[start:end], font.escapement == _SUPERSCRIPT, bool(font.struck_out)))
+    return runs
 
 
 def _cell(cell: Any, formats: list[CellFormat], book: Any) -> str:

@@ -3,15 +3,53 @@
 import io
 import warnings
 from typing import Any
+from xml.etree.ElementTree import Element, iterparse
 
-import openpyxl
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, BUILTIN_FORMATS_MAX_SIZE
 from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
-from catloop.tables.sheet import MAX_COLUMNS, UNCALCULATED, CellFormat, Sheet
+from catloop.tables.formats import CellFormat, Run, joined
+from catloop.tables.sheet import MAX_COLUMNS, UNCALCULATED, Sheet
 
+_MAIN = f"{{{SHEET_MAIN_NS}}}"
 _PLAIN = CellFormat()
 _NOT_FINITE = ("nan", "inf", "-inf", "infinity", "-infinity")
+
+
+class _Reader(ExcelReader):
+    """Openpyxl's reader, but keeping the raised and the struck parts of texts."""
+
+    def read_strings(self) -> None:
+        texts: list[Any] = []
+        package: Any = self.package
+        if part := package.find(SHARED_STRINGS):
+            with self.archive.open(part.PartName[1:]) as xml:
+                for _, element in iterparse(xml):
+                    if element.tag == _MAIN + "si":
+                        texts.append(_text(element))
+                        element.clear()
+        self.shared_strings = texts
+
+
+def _text(element: Element) -> str | list[Run]:
+    plain = _characters(element)
+    runs = [_run(run) for run in element.findall(_MAIN + "r")]
+    return [Run(plain), *runs] if runs else plain
+
+
+def _characters(element: Element) -> str:
+    return element.findtext(_MAIN + "t", "").replace("x005F_", "")  # an escaped underscore
+
+
+def _run(element: Element) -> Run:
+    font = element.find(_MAIN + "rPr")
+    if font is None:
+        return Run(_characters(element))
+    settings = {setting.tag.removeprefix(_MAIN): setting.get("val", "1") for setting in font}
+    is_raised = settings.get("vertAlign") == "superscript"
+    return Run(_characters(element), is_raised, settings.get("strike") in ("1", "true"))
 
 
 class _Parser(WorkSheetParser):
@@ -25,6 +63,8 @@ class _Parser(WorkSheetParser):
         if is_number and saved and saved.lower() in _NOT_FINITE:
             element.set("t", "str")  # which openpyxl would fail to read as a whole number
         cell = super().parse_cell(element)
+        if not is_number and (inline := element.find(_MAIN + "is")) is not None:
+            cell["value"] = _text(inline)
         lacks_value = not saved or (saved == "0" and self.zeros_are_placeholders)
         if is_number and lacks_value and element.find(FORMULA_TAG) is not None:
             cell["value"] = UNCALCULATED
@@ -35,14 +75,17 @@ def read_xlsx(content: bytes) -> list[Sheet]:
     """Return every worksheet, hidden ones included."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # openpyxl remarks on features that it would not save
-        book: Any = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        reader = _Reader(io.BytesIO(content), read_only=True, data_only=True)
+        reader.read()
+        book: Any = reader.wb
         return [_read_sheet(book, worksheet) for worksheet in book.worksheets]
 
 
 def _formats_by_style(book: Any) -> dict[int, CellFormat]:
     texts = BUILTIN_FORMATS | dict(enumerate(book._number_formats, BUILTIN_FORMATS_MAX_SIZE))
+    struck_fonts = {number for number, font in enumerate(book._fonts) if font.strike}
     return {
-        number: CellFormat.of(texts.get(style.numFmtId, ""))
+        number: CellFormat.of(texts.get(style.numFmtId, ""), is_struck=style.fontId in struck_fonts)
         for number, style in enumerate(book._cell_styles)
     }
 
@@ -65,7 +108,7 @@ def _read_sheet(book: Any, worksheet: Any) -> Sheet:
             if name.endswith("workbook.xml")
         )
         for number, parsed in parser.parse():
-            sheet.add_row(number, _cells(parsed, formats))
+            _add_row(sheet, number, parsed, formats)
 
     for number, settings in parser.row_dimensions.items():
         if _is_hidden(settings):
@@ -82,12 +125,20 @@ def _is_hidden(settings: dict[str, str]) -> bool:
     return settings.get("hidden") in ("1", "true")
 
 
-def _cells(parsed: list[dict[str, Any]], formats: dict[int, CellFormat]) -> list[str]:
+def _add_row(
+    sheet: Sheet, number: int, parsed: list[dict[str, Any]], formats: dict[int, CellFormat]
+) -> None:
     cells: list[str] = []
     for cell in parsed:
         value = cell["value"]
         if value is None:
             continue
         cells += [""] * (cell["column"] - 1 - len(cells))
-        cells.append(formats.get(cell["style_id"], _PLAIN).cell(value))
-    return cells
+        cell_format = formats.get(cell["style_id"], _PLAIN)
+        is_struck = cell_format.is_struck
+        if isinstance(value, list):
+            value, is_struck = joined(value, is_struck=is_struck)
+        if is_struck:
+            sheet.struck.add((number, len(cells)))
+        cells.append(cell_format.cell(value))
+    sheet.add_row(number, cells)

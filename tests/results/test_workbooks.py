@@ -6,6 +6,9 @@ import subprocess
 import zipfile
 
 import pytest
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
+from openpyxl.styles import Font
 
 from catloop.errors import DataError
 from tests.reading import findings, problems, read, workbook
@@ -34,7 +37,40 @@ def _unit_in_format(book):
     book["Data"]["B1"].number_format = '@" (mV)"'
 
 
+def _shown_as(**formats):
+    def change(book):
+        for place, number_format in formats.items():
+            book["Data"][place].number_format = number_format
+
+    return change
+
+
+def _struck(book):
+    for place in ("A2", "B2", "C2", "C3", "D4"):
+        book["Data"][place].font = Font(strike=True)
+
+
+def _rich(start, end, **font):
+    return CellRichText(start, TextBlock(InlineFont(**font), end))
+
+
 ORIGINALS = {
+    "label": workbook(_shown_as(B2='0.0 "V vs RHE"'), Data=[["Ni", "y"], [1, 1.5]]),
+    "signs": workbook(
+        _shown_as(B2='"<"0.0', B3='[>100]">"0;0', B4='[>100]">"0;0', B5="0%", B6="0%"),
+        Data=[["Ni", "y"], [1, 2], [1, 200], [1, 3], [1, 40], [1, 1.04]],
+    ),
+    "struck": workbook(
+        _struck, Data=[["Ni", "y", "z", "memo"], [1, 2, 3], [2, 4, 5], [1.5, 6, 7, "redo"]]
+    ),
+    "rich": workbook(
+        Data=[
+            ["Ni", "y"],
+            [1, _rich("31", "2", vertAlign="superscript")],
+            [1, _rich("10", "-2", vertAlign="superscript")],
+            [2, _rich("310 ", "290", strike=True)],
+        ]
+    ),
     "formats": workbook(
         _formatted,
         Data=[["Run 7"], [], ["Ni", "Fe", "y"], [1, 1, 0.186], [2, 0, 18.6], [0, 2, 1.234]],
@@ -108,6 +144,45 @@ def test_half_a_workbook_is_refused(saved, suffix):
     content = saved("formats", suffix).read_bytes()
     with pytest.raises(DataError, match="not a readable workbook"):
         findings(content[: len(content) // 2])
+
+
+@pytest.mark.parametrize("suffix", WORKBOOKS)
+def test_another_unit_in_a_number_format_needs_a_word(saved, suffix):
+    path = saved("label", suffix)
+    with pytest.raises(DataError, match=r'format that shows V.*units = { "y" = "V" }'):
+        findings(path, unit="mV")
+    assert read(path, unit="mV", units={"y": "V"}) == ["Ni1: 1500"]
+    assert read(path, unit="mV", units={"y": "mV"}) == read(path, unit="V") == ["Ni1: 1.5"]
+
+
+@pytest.mark.parametrize("suffix", WORKBOOKS)
+def test_a_limit_in_a_format_and_a_percentage_typed_twice_are_problems(saved, suffix):
+    found = findings(saved("signs", suffix), unit="%")
+    assert [problem.row for problem in found.problems] == [2, 3, 5]
+    assert [entry.measurements[0][1].value for entry in found.entries] == [3, 104]
+
+
+@pytest.mark.parametrize("suffix", WORKBOOKS)
+def test_struck_cells_need_a_word(saved, suffix):
+    path, both = saved("struck", suffix), {"y": {"goal": "max"}, "z": {"goal": "max"}}
+    with pytest.raises(DataError, match=r"rows \(2-3\).*\[results\] struck"):
+        findings(path, objectives=both)
+    assert read(path, objectives=both, struck="skip") == ["Ni2: 4", "Ni1.5: 6 7"]
+    assert read(path, objectives=both, struck="read")[:2] == ["Ni1: 2 3", "Ni2: 4 5"]
+
+
+@pytest.mark.parametrize("suffix", [*WORKBOOKS, None])
+def test_raised_and_struck_digits_never_join_a_number(saved, suffix):
+    found = findings(saved("rich", suffix) if suffix else ORIGINALS["rich"])
+    assert [entry.measurements[0][1].value for entry in found.entries] == [0.01, 310]
+    assert "superscript" in str(found.problems[0])
+
+
+def test_a_struck_well_of_a_grid_is_skipped_by_itself():
+    content = workbook(_struck, Data=[[None, 1, 2, 3], ["A", None, 5, 6], ["B", 7, 8, 9]])
+    with pytest.raises(DataError, match="struck"):
+        findings(content)
+    assert read(content, struck="skip") == ["A3: 6", "B1: 7", "B3: 9"]
 
 
 def rewritten(content, old, new):

@@ -65,6 +65,11 @@ class Condition(Parameter[Level]):
     def codes(self) -> Floats:
         """The code of each value that the space offers, shape (values,)."""
 
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """The lowest and the highest value on offer, or None if the values are not numbers."""
+        return None
+
     @abstractmethod
     def decode(self, code: float) -> Level:
         """Return the value that a code stands for."""
