@@ -70,7 +70,7 @@ def test_the_worklist_delivers_each_composition(stocked):
     [
         ({"volume_ul": 400}, "400 uL overfills a well of 360 uL"),
         ({"volume_ul": 20}, "overfills the 20 uL"),
-        ({"total_mmol": 0.0005}, "too little to pipette"),
+        ({"total_mmol": 0.00005}, "too little to pipette"),
     ],
 )
 @pytest.mark.parametrize("approval", ["manual", "auto"])
