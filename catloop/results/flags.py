@@ -50,7 +50,7 @@ def objections_in(column: Column, table: Table) -> set[str]:
     if asks_if_good and {"not", "don"}.intersection(words):  # "do not use"
         asks_if_bad = True
     if not (asks_if_good or asks_if_bad):
-        texts = {cell: cell.casefold() for cell in cells if cell[:1].isalpha()}
+        texts = {cell: cell.casefold() for cell in cells if cell >= "A"}  # no numbers
         return {cell for cell, text in texts.items() if text in _FAULTY or _STRUCK_OUT.match(text)}
     texts = {cell: cell.casefold() for cell in cells}
     given = set(texts.values()) - MISSING

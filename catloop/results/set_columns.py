@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from decimal import Decimal
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from catloop.chemistry.grammar import parse_formula
 from catloop.results import headings
@@ -66,9 +66,8 @@ def holds_settings(column: Column, table: Table) -> bool:
     if headings.counts_rows(heading):
         return False
     counts = Counter(table.cells(column.index))
-    given = [cell for cell in counts if cell.casefold() not in MISSING]
-    judged = given[:CELLS_JUDGED]
-    if len(counts) < 2 or not given:
+    judged = list(islice((x for x in counts if x.casefold() not in MISSING), CELLS_JUDGED))
+    if len(counts) < 2 or not judged:
         return False
     is_ratio = "ratio" in heading.casefold() and all(map(_RATIO.fullmatch, judged))
     if 2 * sum(bool(_DATE_OR_TIME.fullmatch(x)) for x in judged) > len(judged) and not is_ratio:
@@ -87,7 +86,7 @@ def holds_settings(column: Column, table: Table) -> bool:
         return _are_names(judged, are_unique=all(counts[cell] == 1 for cell in judged))
     if _has_word(heading, _COUNTED_SETTINGS):
         return True
-    if len(given) > MOST_SETTINGS or headings.names_gas(heading):
+    if len(judged) > MOST_SETTINGS or headings.names_gas(heading):
         return False
     values = sorted(set(numbers))
     is_quantity = bool(unit) or headings.names_amount(heading)
