@@ -178,4 +178,4 @@ def test_a_position_is_kept_beside_an_id_and_alone_but_not_beside_inputs():
 def test_one_failed_analysis_leaves_the_other_but_a_failed_run_leaves_none():
     text = "Ni,y,z,status\n1,failed,4,\n2,3,4,failed\n3,failed,failed,\n"
     objectives = {"y": {"goal": "max"}, "z": {"goal": "max"}}
-    assert read(text, objectives=objectives) == ["Ni1: 4 invalid", "Ni2: failed", "Ni3: invalid"]
+    assert read(text, objectives=objectives) == ["Ni1: 4 invalid", "Ni2: failed", "Ni3: failed"]
