@@ -4,7 +4,12 @@ from catloop.chemistry.units import converts, converts_unchanged, differs, looks
 from catloop.errors import DataError
 from catloop.results.heading_units import SCALE, unit_in_heading
 from catloop.results.headings import is_bare_uncertainty, says_measured
-from catloop.results.mentions import mentioned_units, take_unit_columns, units_in_formats
+from catloop.results.mentions import (
+    foreign_unit,
+    mentioned_units,
+    take_unit_columns,
+    units_in_formats,
+)
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.results.quantities import bare_numbers, unit_in
@@ -103,7 +108,8 @@ class _ColumnUnit:
         """Set the column's two units, or raise DataError."""
         stated = self._stated(declared)
         if declared:
-            self._column.unit = self._convertible(stated, declared)
+            said = stated or foreign_unit(self._column, self._table)
+            self._column.unit = self._convertible(said, declared)
             if not self._column.unit:
                 self._refuse_mentioned_unit(declared)
             self._column.recorded_unit = declared

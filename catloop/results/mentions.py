@@ -6,10 +6,10 @@ from pathlib import PurePath
 
 from catloop.chemistry.units import converts, differs, looks_like_unit, with_slashes
 from catloop.results.heading_units import BRACKETED, PLAINLY_UNIT
-from catloop.results.headings import names_unit
+from catloop.results.headings import names_setting, names_unit
 from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.results.spare import sampled_cells
-from catloop.tables.numbers import starts_as_number
+from catloop.tables.numbers import looks_numeric, starts_as_number
 from catloop.tables.table import Table
 from catloop.tables.text import LONGEST_HEADING, folded, split_unit
 
@@ -32,7 +32,10 @@ def take_unit_columns(quantities: list[Column], block: BlockPlan, table: Table) 
             continue
         units = _units_of(column, table)
         fitting = [each for each in quantities if any(_may_be_of(each, unit) for unit in units)]
-        subjects = [each for each in fitting if each.index == column.index - 1]
+        # A unit that fits no column is still about its neighbour, and is then each row's problem.
+        is_foreign = not fitting and any(map(PLAINLY_UNIT.fullmatch, units))
+        possible = quantities if is_foreign else fitting
+        subjects = [each for each in possible if each.index == column.index - 1]
         if not subjects and column.heading and _is_about_none_other(column, block):
             subjects = [each for each in fitting if each.recorded_unit]
         if len(subjects) == 1 and not block.column(ColumnRole.UNIT, subjects[0].name):
@@ -64,12 +67,28 @@ def mentioned_units(column: Column, block: BlockPlan, table: Table) -> Iterator[
         place = f'column "{other.heading or other.index + 1}"'
         units = _units_of(other, table)
         is_headed_so = not other.heading or names_unit(other.heading)
-        is_beside = abs(other.index - column.index) == 1
+        is_beside = abs(other.index - column.index) == 1 and not names_setting(other.heading)
         if is_headed_so or (is_beside and all(converts(x, column.recorded_unit) for x in units)):
             found += [(unit, place) for unit in units]
         for cell in sampled_cells(other, table):
+            if looks_numeric(cell):
+                continue
             found += [(unit, place) for unit in _units_in(cell, names)]
     return (pair for pair in found if differs(pair[0], column.recorded_unit))
+
+
+def foreign_unit(column: Column, table: Table) -> str:
+    """Return an unconvertible unit that a format shows, or that a title gives this very column."""
+    name = re.escape(column.heading)
+    pattern = re.compile(rf"(?<!\w){name}(?: in |:? ?[(\[]|: )([^()\[\],;]+)", re.IGNORECASE)
+    titled = [found[1] for text in table.remarks if (found := pattern.search(text))]
+    for text in (*sorted(table.labels_in(column.index)), *titled):
+        words = text.strip(". ").split()[:MOST_WORDS]
+        beginnings = [" ".join(words[:count]) for count in range(1, len(words) + 1)]
+        unit = next(filter(PLAINLY_UNIT.fullmatch, beginnings), "")
+        if unit and not any(converts(each, column.recorded_unit) for each in beginnings):
+            return unit
+    return ""
 
 
 def units_in_formats(column: Column, table: Table) -> list[str]:
@@ -101,7 +120,9 @@ def _units_in(text: str, names: set[str]) -> Iterator[str]:
     text = text[: 5 * LONGEST_HEADING]
     for bracketed in BRACKETED.findall(text):
         if not _FOOTNOTE_MARK.fullmatch(bracketed):
-            yield bracketed.strip()
+            yield bracketed.partition(" vs")[0].strip()
+    if last := re.search(r"[a-z]{4}, (\w)$", text):  # as in "Potential, V"
+        yield last[1]
     spaced = re.sub(r"\b(\w+)/", lambda x: f"{x[1]} " if folded(x[1]) in names else x[0], text)
     words = [word.rstrip(".") for word in _WORD.findall(spaced)]
     for index, word in enumerate(words):

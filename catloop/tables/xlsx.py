@@ -62,8 +62,11 @@ class _Parser(WorkSheetParser):
         is_number = element.get("t", "n") == "n"
         if is_number and saved and saved.lower() in _NOT_FINITE:
             element.set("t", "str")  # which openpyxl would fail to read as a whole number
+        inline = None if is_number else element.find(_MAIN + "is")
+        if inline is not None:
+            element.remove(inline)  # openpyxl would read it slowly, and without its fonts
         cell = super().parse_cell(element)
-        if not is_number and (inline := element.find(_MAIN + "is")) is not None:
+        if inline is not None:
             cell["value"] = _text(inline)
         lacks_value = not saved or (saved == "0" and self.zeros_are_placeholders)
         if is_number and lacks_value and element.find(FORMULA_TAG) is not None:

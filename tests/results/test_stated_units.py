@@ -84,6 +84,8 @@ def test_rates_of_two_products_are_not_converted():
         ("All in V.\nNi,y\n1,2\n", "a.csv"),
         ("Ni,y\n1,2\n\nValues are in V\n", "a.csv"),
         ("Einheit:,V\n\nNi,Fe,y\n1,0,2\n", "a.csv"),
+        ("Potential, V\nNi;y\n1;2\n", "a.csv"),
+        ("Potential (V vs RHE)\nNi,y\n1,2\n", "a.csv"),
         ("# y: V\nNi,y\n1,2\n", "a.csv"),
         ("Screening of y/V\nNi,y\n1,2\n", "a.csv"),
         ("Ni,y,comment\n1,2,read in V\n", "a.csv"),
@@ -108,6 +110,16 @@ def test_a_title_that_states_no_other_unit_does_no_harm(title):
 @pytest.mark.parametrize("header", ["y,Unité", "y,", "y,U.O.M. (uom)"])
 def test_a_column_of_units_is_known_by_its_cells(header):
     assert read(f"Ni,{header}\n1,2,V\n2,5,mV\n", unit="mV") == ["Ni1: 2000", "Ni2: 5"]
+
+
+def test_an_unconvertible_unit_counts_in_a_title_or_a_column_of_units():
+    with pytest.raises(DataError, match="mmol/g/h cannot be converted"):
+        findings("y in mmol/g/h\nNi,y\n1,2\n", unit="g/kg/h")
+    assert "cannot be converted" in problems("Ni,y,UoM\n1,2,mmol/g/h\n", unit="g/kg/h")
+
+
+def test_a_promoter_is_no_unit():
+    assert read("Ni,y,promoter\n1,2,V\n", unit="mV") == ["Ni1: 2"]
 
 
 def test_a_unit_given_in_the_first_row_only_needs_a_word():
