@@ -63,11 +63,12 @@ class CellFormat(NamedTuple):
 
     def cell(self, value: object) -> str:
         """Make the cell for a value that is shown in this format."""
-        if isinstance(value, int | float) and not isinstance(value, bool):
+        if isinstance(value, (int, float)) and not isinstance(value, bool):
             for section in self.sections:
                 if section.serves(value):
                     return typed_cell(value, is_percent=self.is_percent, labels=section.labels)
-            return typed_cell(value, is_percent=self.is_percent)
+            # Most cells come this way, and the cache is quickest without keywords.
+            return typed_cell(value, is_percent=True) if self.is_percent else typed_cell(value)
         text = text_cell(value)
         return text + self.after_text if text else ""
 

@@ -124,7 +124,7 @@ def test_converted_candidates_are_those_of_the_space(make):
 
 def test_equal_numbers_in_two_units_stay_two_candidates(campaign):
     edited(campaign, **conditions(T=KELVIN, gas=["air"]))
-    campaign.ingest(earlier(1).assign(T=300, gas="air"))
+    campaign.ingest(earlier(1).assign(T="300 K", gas="air"))
     samples = campaign.samples()
     assert (samples["T"].iloc[0], samples["T"].iloc[-1]) == (573.15, 300)
     units = stored(campaign, "SELECT actual_units FROM sample ORDER BY id")
