@@ -68,8 +68,10 @@ def outside_model(tmp_path, monkeypatch):
     )
     monkeypatch.syspath_prepend(tmp_path)
     plugins._all_entry_points.cache_clear()
+    plugins.installed.cache_clear()
     yield
     plugins._all_entry_points.cache_clear()
+    plugins.installed.cache_clear()
 
 
 def test_an_outside_model_is_found_and_a_mismatch_fails_on_loading(make, outside_model):

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from catloop.errors import DataError
-from tests.support import edit, rows, start_batch
+from tests.support import aged, edit, rows, start_batch
 
 SPACE = {
     "kind": "combinations",
@@ -170,3 +170,76 @@ def test_old_names_keep_their_amounts_after_an_edit_unless_corrected(campaign, p
 
 def test_a_reference_is_not_also_picked_as_new(sheet):
     assert not sheet.duplicated(INPUTS).any()
+
+
+@pytest.fixture
+def series(campaign, sheet):
+    """Three times on stream for each of two samples."""
+    edit(campaign, results={"conditions": ["hours"]}, objectives={"y": {"goal": "max"}})
+    names = sheet["sample_id"][:2].repeat(3).tolist()
+    values = [12.1, 95.0, 14.1, 30.5, 28.5, 26.5]
+    return pd.DataFrame({"sample_id": names, "hours": [1 / 3, 5, 100] * 2, "y": values})
+
+
+@pytest.mark.parametrize("cell", [None, "failed"])
+def test_one_of_a_samples_values_is_withdrawn_by_a_correction_of_its_own(
+    campaign, series, put, cell
+):
+    put(series)
+    cleared = changed(series, 1, y=cell)
+    if cell is None:
+        assert "y = 95" in put(cleared).notes[-1]
+    put(cleared, changed="correction")
+    assert stored(campaign)[:2] == pytest.approx([13.1, 28.5])
+
+
+@pytest.mark.parametrize(
+    ("name", "mend"),
+    [("master.csv", lambda x: changed(x, 2, hours=10)), ("copy.csv", lambda x: x.round(2))],
+)
+def test_a_mended_time_on_stream_does_not_double_its_value(campaign, series, put, name, mend):
+    put(series)
+    before = stored(campaign)
+    with pytest.raises(DataError, match="--changed correction"):
+        put(mend(series), name)
+    assert put(mend(series), name, changed="correction").corrected
+    assert stored(campaign) == pytest.approx(before)
+
+
+def test_a_retracted_sample_can_be_measured_again_at_other_times(campaign, series, put):
+    put(series)
+    campaign.retract(series["sample_id"][0])
+    put(pd.concat([series, changed(series, 0, hours=200)[:1]]))
+    assert stored(campaign, "status")[0] == "retracted"
+    put(series[:2].assign(hours=[1.1, 5.1], y=[44, 40]), "again.csv")
+    assert stored(campaign)[0] == 42
+
+
+def test_a_file_about_two_batches_must_name_the_reference(campaign, sheet, put):
+    put(bare(sheet).drop(columns="s"))
+    campaign.step(another=True)
+    second = start_batch(campaign)[INPUTS].assign(y=[11.5, 12.5, 13.5, 14.5, 15.5, 16.5])
+    with pytest.raises(DataError, match="late result"):
+        put(pd.concat([bare(sheet).drop(columns="y"), second]), "week 2.csv")
+
+
+def test_no_batch_goes_out_on_a_withdrawn_or_disputed_result(campaign, sheet, put):
+    edit(campaign, batch={"size": 4, "confirmations": 1, "approval": "auto"})
+    put(sheet)
+    (campaign.folder / "inbox").mkdir(exist_ok=True)
+    changed(sheet, 5, y=7.37).to_csv(path := campaign.folder / "inbox/master.csv", index=False)
+    aged(path)
+    campaign.step()
+    assert "could not be recorded" in campaign.status()["message"]
+    campaign.approve()
+    campaign.retract(sheet["sample_id"][5])
+    assert "has been withdrawn" in " ".join(campaign.step().warnings)
+    assert rows(campaign, "running").empty
+
+
+def test_an_older_file_withdraws_neither_a_later_replicate_nor_a_correction(campaign, sheet, put):
+    put(sheet, "week 1.csv")
+    put(pd.concat([sheet, changed(sheet, 0, y=23.3)[:1]]))
+    put(changed(sheet, 1, y=35.1), "week 1.csv", changed="correction")
+    put(sheet, "week 1.csv", changed="correction")
+    assert stored(campaign)[:2] == pytest.approx([22.3, 35.1])

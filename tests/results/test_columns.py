@@ -169,10 +169,10 @@ def test_uncertainties(text, expected):
     assert (measurement.value, measurement.uncertainty) == (21.5, expected)
 
 
-def test_a_position_is_kept_beside_an_id_and_alone_but_not_beside_inputs():
+def test_a_position_identifies_a_sample_only_where_nothing_else_does():
     text = "sample_id,well,Ni,y\nA-1,a01,,1\n,B2,,2\n,C3,1,3\n"
     found = [(x.sample_id, x.position, x.by_position) for x in findings(text).entries]
-    assert found == [("A-1", "A1", False), ("", "B2", True), ("", "", False)]
+    assert found == [("A-1", "A1", False), ("", "B2", True), ("", "C3", False)]
 
 
 def test_one_failed_analysis_leaves_the_other_but_a_failed_run_leaves_none():

@@ -61,7 +61,7 @@ def test_sheets_from_before_a_restore_reach_no_other_sample(campaign, tmp_path):
         campaign.ingest(lost[["sample_id"]].assign(y=1))
     with pytest.raises(StateError, match="no sample"):
         campaign.fail(lost["sample_id"][0])
-    with pytest.raises(DataError, match="never dispatched"):
+    with pytest.raises(DataError, match="another copy"):
         campaign.ingest(text_file(tmp_path, "position,y\n1,5\n", stale.name))
     campaign.ingest(text_file(tmp_path, "position,y\n1,5\n", sheet.name))
     assert len(rows(campaign, "running")) == 3

@@ -69,12 +69,15 @@ def outdated_rows(history: History, batch: Batch) -> list[tuple[Sample, str]]:
     """Return the waiting rows that today's settings or results rule out, each with the cause."""
     found = []
     conditions = history.setup.space.schema.conditions
+    measured = {sample.planned_id for sample in history.measured}
     for row in history.waiting_rows(batch):
         candidate = history.made(row)
         if banned := history.banned.intersection(candidate.composition):
             found.append((row, f"{min(banned)} is banned"))
         elif candidate.id in history.infeasible and row.role != Role.ADDED:
             found.append((row, "it was found infeasible"))
+        elif row.role in (Role.CONFIRMATION, Role.RETEST) and row.planned_id not in measured:
+            found.append((row, "the result that it was to repeat has been withdrawn"))
         elif row.role in (Role.ADDED, Role.REFERENCE):  # a person may go outside the space
             if lacking := conditions.keys() - candidate.conditions.keys():
                 found.append((row, f"it has no value for {min(lacking)}"))

@@ -75,6 +75,8 @@ def why_a_person_must_approve(history: History, batch: Batch) -> str | None:
     approved = sum(len(each.detail["samples"]) for each in approvals if each.by == AUTOMATIC)
     if settings.auto_limit and approved + len(history.waiting_rows(batch)) > settings.auto_limit:
         return f"it would pass the limit of {settings.auto_limit} automatically approved samples"
+    if refused := history.snapshot.refusals:  # it may correct what the batch was picked from
+        return f"{min(refused)} could not be recorded. Mend or remove it, or approve the batch"
     if doubtful := quality.unreviewed_surprises(history):
         names = shortened(list(dict.fromkeys(each.sample_id for each in doubtful)), 3)
         return f"a result of {names} is far from its prediction. Correct that, or approve the batch"
@@ -104,8 +106,7 @@ def _require_unchanged_by_others(history: History, batch: Batch, who: Who) -> No
         ):
             raise StateError(
                 f"Batch {batch.cycle} was changed by {decision.by}. Nothing was decided. Look "
-                "at it "
-                "with `catloop show`, and pass the code in its title as --seen."
+                "at it with `catloop show`, and pass the code in its title as --seen."
             )
 
 

@@ -146,6 +146,7 @@ class Classifier:
             verdict.kind = Kind.REPLICATE if sample.measurements else Kind.NEW
             return
         corrected = self._under_other_conditions(verdict.entry, sample, found)
+        corrected += self._under_rounded_conditions(verdict.entry, sample, found)
         if found.contradicted:
             corrected += self._corrected(verdict.entry, sample, found)
         verdict.superseded += corrected
@@ -156,10 +157,14 @@ class Classifier:
 
     def _may_revive(self, verdict: Verdict, sample: Sample, found: Comparison) -> bool:
         """A retracted sample stays out when its file gains an objective, or is recalibrated."""
-        retracted = {slot_of(stored.measurement) for stored in sample.history}
-        if retracted.isdisjoint(slot_of(measurement) for _, measurement in found.new):
-            return False
         is_measured_anew = self.changed == Changed.REPLICATE and not found.withdrawn
+        # The old row, with a further objective or a further time on stream.
+        retracted = {stored.measurement.property for stored in sample.history}
+        is_late_objective = retracted.isdisjoint(each.property for _, each in found.new)
+        old_slots = {slot_of(stored.measurement) for stored in sample.history}
+        has_grown = found.withdrawn and old_slots.isdisjoint(slot_of(x) for _, x in found.new)
+        if (is_late_objective or has_grown) and not is_measured_anew:
+            return False
         if self._is_only_about_retracted or is_measured_anew:
             return True
         cause = (
@@ -212,6 +217,19 @@ class Classifier:
         else:
             cause = f"{name} has {measurement.property} recorded with no conditions. {SAY_WHICH}"
         raise _Conflict(problem_with(entry, cause))
+
+    def _under_rounded_conditions(
+        self, entry: Entry, sample: Sample, found: Comparison
+    ) -> list[StoredMeasurement]:
+        """Return values that come again at nearly the same conditions, as 0.33 h for 0.333333."""
+        twins = found.under_rounded_conditions
+        if twins and self.changed != Changed.CORRECTION:
+            name, old = self.history.snapshot.name(sample), twins[0].measurement
+            cause = (
+                f"{name} has {old.property} = {old} recorded under {old.conditions}. {SAY_WHICH}"
+            )
+            raise _Conflict(problem_with(entry, cause))
+        return twins
 
     def _judge_inputs(self, verdict: Verdict, sample: Sample, found: Comparison) -> None:
         entry = verdict.entry

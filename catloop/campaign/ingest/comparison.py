@@ -1,5 +1,6 @@
 """Compare the measurements that a file gives for a sample with those that are stored for it."""
 
+import json
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -42,6 +43,31 @@ class Comparison:
     def contradicted(self) -> list[StoredMeasurement]:
         """Those of `displaced` that say something. An invalid one only waits for a value."""
         return [each for each in self.displaced if each.measurement.qualifier != INVALID]
+
+    @property
+    def under_rounded_conditions(self) -> list[StoredMeasurement]:
+        """Those of `left_out` whose value is given anew, under conditions that nearly match."""
+        with_conditions = [each for _, each in self.new if each.conditions and each.value]
+        new = {(each.property, each.value): each.conditions for each in with_conditions}
+        return [
+            each
+            for each in self.left_out
+            if (given := new.get((each.measurement.property, each.measurement.value)))
+            and _is_rounded(given, each.measurement.conditions)
+        ]
+
+
+def _is_rounded(given: str, stored: str) -> bool:
+    """Say whether each of the given conditions is the stored one, to one to six decimals."""
+    ours, theirs = json.loads(given), json.loads(stored or "{}")
+    return ours.keys() == theirs.keys() and all(
+        value == theirs[name]
+        or (
+            isinstance(theirs[name], float)
+            and value in (round(theirs[name], n) for n in range(1, 7))
+        )
+        for name, value in ours.items()
+    )
 
 
 def compare(given: Sequence[Given], stored: Sequence[StoredMeasurement]) -> Comparison:

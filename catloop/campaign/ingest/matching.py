@@ -31,7 +31,7 @@ class _Samples(NamedTuple):
 
     running: list[Sample]
     left_out: list[Sample]  # they have had values, which the file does not repeat
-    failed: list[Sample]
+    late: list[Sample]  # of older batches, whose results may yet come: failed or incomplete ones
 
 
 @dataclass
@@ -75,10 +75,20 @@ class Matcher:
             recogniser.release_values()
 
         matches = [Match(entry, sample) for entry, sample in identified + recogniser.pairs]
+        samples_of = {each: self._samples_of(each, recogniser) for each in recogniser.unplaced}
+        has_late_results = any(
+            not samples.running and _owing(samples.left_out, recogniser.unplaced[candidate])
+            for candidate, samples in samples_of.items()
+        )
         for candidate, entries in recogniser.unplaced.items():
-            samples = self._samples_of(candidate, recogniser)
+            samples = samples_of[candidate]
+            if has_late_results:  # so a row could also be a late result of an older sample
+                samples = samples._replace(late=samples.late + _owing(samples.left_out, entries))
+                is_one_batch = answers_new_samples and not samples.late
+            else:
+                is_one_batch = answers_new_samples
             if any(samples):
-                matches += self._place(entries, samples, answers_new_samples)
+                matches += self._place(entries, samples, is_one_batch)
             else:
                 matches += [Match(entry, None) for entry in entries]
         order = {id(entry): place for place, entry in enumerate(self.findings.entries)}
@@ -121,7 +131,7 @@ class Matcher:
         return _Samples(
             running=recogniser.running(candidate),
             left_out=recogniser.left_out(candidate) + retracted,
-            failed=[sample for sample in failed if sample.cycle],
+            late=[sample for sample in failed if sample.cycle],
         )
 
     def _is_in_older_version(self, sample: Sample) -> bool:
@@ -131,13 +141,13 @@ class Matcher:
         self, entries: list[Entry], samples: _Samples, answers_new_samples: bool
     ) -> list[Match]:
         """Place one candidate's rows whose values are not on record."""
-        running, left_out, failed = samples
+        running, left_out, late = samples
         if len(entries) == 1 and (owing := self._only_one_owing(entries[0], samples)):
             return [Match(entries[0], owing)]
-        if running and failed and not (answers_new_samples and len(entries) <= len(running)):
-            late, current = map(self.history.snapshot.name, (failed[0], running[0]))
+        if running and late and not (answers_new_samples and len(entries) <= len(running)):
+            older, current = map(self.history.snapshot.name, (late[0], running[0]))
             cause = (
-                f"this could be the late result of {late}, which failed, or that of "
+                f"this could be the late result of {older}, or that of "
                 f"{current}, which is running. Add a sample_id column, or pass --cycle."
             )
             self.findings.problems += [problem_with(entry, cause) for entry in entries]
@@ -156,13 +166,13 @@ class Matcher:
 
     def _only_one_owing(self, entry: Entry, samples: _Samples) -> Sample | None:
         """Return the one sample that lacks what the row gives, in the stated batch or of all."""
-        running, left_out, failed = samples
+        running, left_out, late = samples
         lacking = [x for x in left_out if x.status == Status.MEASURED and _lacks_all_of(x, entry)]
         could_be_correction = any(map(self._is_in_older_version, left_out)) and not lacking
         if self._cycle and not (could_be_correction or self.changed == Changed.CORRECTION):
-            in_batch = [x for x in running + lacking + failed if x.cycle == self._cycle]
+            in_batch = {x.id: x for x in running + lacking + late if x.cycle == self._cycle}
             if len(in_batch) == 1:
-                return in_batch[0]
+                return in_batch.popitem()[1]
         return lacking[0] if len(lacking) == 1 and not running else None
 
     def _as_new_results(self, entries: list[Entry], running: list[Sample]) -> list[Match]:
@@ -212,6 +222,18 @@ class Matcher:
         )
         self.findings.problems += [problem_with(entry, cause) for entry in entries]
         return []
+
+
+def _owing(samples: list[Sample], entries: list[Entry]) -> list[Sample]:
+    """Return the measured samples of batches that lack something which the rows give."""
+    given = {slot_of(measurement) for entry in entries for _, measurement in entry.measurements}
+    return [
+        sample
+        for sample in samples
+        if sample.cycle
+        and sample.measurements
+        and not given <= set(map(slot_of, sample.measurements))
+    ]
 
 
 def _lacks_all_of(sample: Sample, entry: Entry) -> bool:

@@ -1,9 +1,11 @@
 """Find the values that an older version of a file gave, and that the file in hand no longer does.
 
-A value that has moved to another row is a correction. Any other stays on record, and is named.
+A value that has moved is a correction, and so may be one that was deleted. Any other stays on
+record, and is named.
 """
 
 from collections import Counter, defaultdict
+from functools import cached_property
 
 from catloop.campaign.history import History
 from catloop.campaign.ingest.classification import Kind, Verdict
@@ -14,7 +16,7 @@ from catloop.results.entries import Entry
 from catloop.store.snapshot import Sample, StoredMeasurement
 
 OldRow = tuple[Sample, list[StoredMeasurement]]  # what one row of an older version gave
-MOST_NAMED = 0.2  # of an older version; a file that lacks more is an extract, and not a mended copy
+MOST_MISSING = 0.2  # of an older version, in a file that is not just an extract of it
 
 
 class Omissions:
@@ -23,6 +25,7 @@ class Omissions:
     def __init__(self, history: History, origins: Origins, verdicts: list[Verdict]) -> None:
         self._history = history
         self._verdicts = verdicts
+        self._namesakes = origins.namesakes
         self._rows, self._share = self._omitted_rows(origins) if origins.related else ([], 0.0)
 
     def settle_moves(self, changed: Changed | None) -> None:
@@ -42,15 +45,55 @@ class Omissions:
                 verdict.refuse(
                     f"an older version of this file gave this result to {self._describe(moved)}, "
                     "and this one does not. If it has moved, pass --changed correction. If both "
-                    "samples gave it, pass --changed replicate."
+                    "are real, pass --changed replicate."
                 )
 
+    def settle_deletions(self, changed: Changed | None) -> None:
+        """Withdraw values that were deleted from samples which the file still gives.
+
+        Only a correction that changes nothing else can mean that. Any other may be an older copy.
+        """
+        if changed == Changed.CORRECTION and all(x.kind == Kind.KNOWN for x in self._verdicts):
+            for row in self._deleted_values():
+                self._withdraw(row, self._verdicts[0].entry)
+
     def notes(self) -> list[str]:
-        """Name what stays on record, since deleting a row withdraws nothing."""
-        if not self._rows or self._share > MOST_NAMED:
+        """Name what stays on record, with the way to withdraw it."""
+        values = self._deleted_values()
+        samples = [row for row in self._rows if row[0].id not in self._verdict_of]
+        advice = {
+            "To withdraw it, ingest this file again with --changed correction.": values,
+            "To withdraw it, use `catloop retract`.": samples if self._is_whole else [],
+        }
+        return [
+            "Still on record, though this file no longer gives it: "
+            f"{shortened(list(map(self._describe, rows[:4])), 3)}. {way}"
+            for way, rows in advice.items()
+            if rows
+        ]
+
+    @property
+    def _is_whole(self) -> bool:
+        """Whether the file is a mended copy, and not an extract."""
+        return self._share <= MOST_MISSING or (len(self._rows) == 1 and self._share <= 0.5)
+
+    @cached_property
+    def _verdict_of(self) -> dict[int, Verdict]:
+        return {verdict.sample.id: verdict for verdict in self._verdicts if verdict.sample}
+
+    def _deleted_values(self) -> list[OldRow]:
+        """Return the omitted rows of samples that the file gives. A whole column does not count."""
+        if not self._rows or self._share > 0.5:
             return []
-        listed = shortened([self._describe(row) for row in self._rows], 3)
-        return [f"Still on record, though this file no longer gives it: {listed}. See `retract`."]
+        given = {x.property for verdict in self._verdicts for _, x in verdict.entry.measurements}
+        return [
+            (sample, values)
+            for sample, values in self._rows
+            if sample.id in self._verdict_of
+            and not self._verdict_of[sample.id].repeats_withdrawn  # the file is the older one
+            and values[0].ingest_id in self._namesakes  # not from a file that grew out of this one
+            and all(stored.measurement.property in given for stored in values)
+        ]
 
     def _omitted_rows(self, origins: Origins) -> tuple[list[OldRow], float]:
         """Return the rows, and their share of all that the older versions gave."""
@@ -75,15 +118,21 @@ class Omissions:
 
     def _has_moved(self, row: OldRow, verdict: Verdict) -> bool:
         sample, values = row
-        is_elsewhere = verdict.sample is not sample and verdict.kind != Kind.CONFLICT
-        return is_elsewhere and row in self._rows and not compare(verdict.added, values).left_out
+        if verdict.kind == Kind.CONFLICT or row not in self._rows:
+            return False
+        if verdict.sample is not sample:
+            return not compare(verdict.added, values).left_out
+        # Within one sample, it has moved to other conditions, such as a mended time on stream.
+        given = {(each.property, _key(each.value)) for _, each in verdict.added}
+        return all((x.measurement.property, _key(x.measurement.value)) in given for x in values)
 
     def _withdraw(self, row: OldRow, new_place: Entry) -> None:
         sample, values = row
-        verdict = next((each for each in self._verdicts if each.sample is sample), None)
+        verdict = self._verdict_of.get(sample.id)
         if verdict is None:
             verdict = Verdict(Kind.CORRECTION, Entry(new_place.row, sheet=new_place.sheet), sample)
             self._verdicts.append(verdict)
+            self._verdict_of[sample.id] = verdict
         if verdict.kind != Kind.CONFLICT:
             verdict.kind = Kind.CORRECTION
             verdict.superseded += values

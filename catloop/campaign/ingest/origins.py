@@ -81,16 +81,22 @@ def settled_mapping(
     return settled
 
 
-def require_same_units(ingests: Sequence[Ingest], units: Mapping[str, str], source: str) -> None:
+def require_same_units(
+    ingests: Sequence[Ingest], units: Mapping[str, str], spec: Spec, source: str
+) -> None:
     """Where no unit is declared, nothing can convert, so files must agree on the one they state."""
     for ingest in ingests:
         for name, unit in details_of(ingest).get("plan", {}).get("units", {}).items():
-            if name in units and not is_same_unit(units[name], unit):
-                raise DataError(
-                    source,
-                    f"gives {name} in {units[name]}, but {ingest.name} gave it in {unit}. Declare "
-                    f'unit = "{unit}" for {name} in campaign.toml, and files are converted to it.',
+            if name not in units or is_same_unit(units[name], unit):
+                continue
+            if name in spec.results.conditions:  # which have no place to declare a unit
+                advice = f"Give that column in {unit}."
+            else:
+                advice = (
+                    f'Declare unit = "{unit}" for {name} in campaign.toml, and files are converted.'
                 )
+            cause = f"gives {name} in {units[name]}, but {ingest.name} gave it in {unit}."
+            raise DataError(source, f"{cause} {advice}")
 
 
 def is_distinctive(stored: StoredMeasurement) -> bool:

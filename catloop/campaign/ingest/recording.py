@@ -57,7 +57,7 @@ def ingest(setup: Setup, source: Source, who: Who, options: IngestOptions) -> In
     with setup.store.read() if options.dry_run else setup.store.write() as transaction:
         history = History(setup, transaction.snapshot)
         ingests = transaction.ingests()
-        earlier_ingests.require_same_units(ingests, findings.plan.units, source.name)
+        earlier_ingests.require_same_units(ingests, findings.plan.units, spec, source.name)
         origins = Origins(source, ingests)
         verdicts = _classified(history, findings, origins, mapping, options)
         _require_not_computed(history, verdicts, source.name)
@@ -91,6 +91,7 @@ def _classified(
     )
     omissions = Omissions(history, origins, verdicts)
     omissions.settle_moves(options.changed)
+    omissions.settle_deletions(options.changed)
     findings.notes += omissions.notes()
     if options.changed != Changed.REPLICATE:
         doubling.refuse_lookalikes(history, verdicts)

@@ -10,7 +10,6 @@ from catloop.chemistry.grammar import tidied
 from catloop.errors import SpecError, suggestion
 from catloop.instruments.plate.options import UNNAMED, RecipeOptions, SupportOptions
 from catloop.points import Schema
-from catloop.spaces.parameters.categorical import Categorical
 
 _WORD_FOR_SUPPORT = re.compile(r"(cat(alyst)?)?(support|carrier)s?(material|type|name)?")
 _USUAL_SUPPORT = re.compile(
@@ -88,7 +87,7 @@ class Supports:
 def _levels(schema: Schema) -> dict[str, tuple[str, ...]]:
     """The names that each condition can take. Numeric conditions are left out."""
     conditions = schema.conditions.values()
-    return {each.name: each.levels for each in conditions if isinstance(each, Categorical)}
+    return {each.name: each.named_values for each in conditions if each.named_values}
 
 
 def _support_condition(options: RecipeOptions, schema: Schema) -> str | None:
