@@ -1,5 +1,7 @@
 """Work out which unit each column of an objective or condition is in."""
 
+from dataclasses import replace
+
 from catloop.chemistry.units import converts, converts_unchanged, differs, looks_like_unit
 from catloop.errors import DataError
 from catloop.results.heading_units import SCALE, unit_in_heading
@@ -112,6 +114,8 @@ class _ColumnUnit:
             self._column.unit = self._convertible(said, declared)
             if not self._column.unit:
                 self._refuse_mentioned_unit(declared)
+            elif self._users_unit and not said:
+                self._refuse_outdated_word(declared)
             self._column.recorded_unit = declared
         else:
             self._column.unit = self._as_found(stated)
@@ -170,6 +174,26 @@ class _ColumnUnit:
                     f"{self._say_which(unit, declared)} If its rows differ, give each one's unit "
                     'in a column headed "unit", on its right.'
                 )
+
+    def _refuse_outdated_word(self, declared: str) -> None:
+        """The user's unit may have been given for an older file, whose title named that one."""
+        column, users = self._column, self._users_unit
+        if not differs(users, declared) or not bare_numbers(column, self._block, self._table):
+            return
+
+        def signs_against(unit: str) -> list[str]:
+            as_read = replace(column, recorded_unit=unit)
+            mentions = [each for each, _ in mentioned_units(as_read, self._block, self._table)]
+            return mentions + [
+                x for x in units_in_formats(as_read, self._table) if differs(x, unit)
+            ]
+
+        others = signs_against(users)
+        if others and all(differs(unit, users) for unit in signs_against(declared)):
+            raise self._refusal(
+                f"would be read in {users}, as [results] units says, but this file shows "
+                f"{others[0]}. Put the column's unit in its heading."
+            )
 
     def _refuse_unit_in_format(self, stated: str) -> None:
         """A format's label is never converted from, but neither is it overruled in silence."""

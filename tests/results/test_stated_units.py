@@ -187,3 +187,10 @@ def test_a_superscript_never_joins_a_number(cell, unit):
 
 def test_a_footnote_on_a_name_is_no_amount():
     assert "NiFe²" in problems("catalyst,y\nNiCo,1\nNiFe²,2\n")
+
+
+def test_a_unit_settled_for_one_file_does_not_overrule_the_title_of_the_next():
+    options = {"unit": "mV", "units": {"y": "V"}}
+    assert read("Potentials in V\nNi,y\n1,0.3\n", **options) == ["Ni1: 300"]
+    with pytest.raises(DataError, match="this file shows mV"):
+        read("Potentials in mV\nNi,y\n1,300\n", **options)

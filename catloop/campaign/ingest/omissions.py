@@ -60,7 +60,7 @@ class Omissions:
     def notes(self) -> list[str]:
         """Name what stays on record, with the way to withdraw it."""
         values = self._deleted_values()
-        samples = [row for row in self._rows if row[0].id not in self._verdict_of]
+        samples = [row for row in self._deleted_rows() if row[0].id not in self._verdict_of]
         advice = {
             "To withdraw it, ingest this file again with --changed correction.": values,
             "To withdraw it, use `catloop retract`.": samples if self._is_whole else [],
@@ -81,6 +81,10 @@ class Omissions:
     def _verdict_of(self) -> dict[int, Verdict]:
         return {verdict.sample.id: verdict for verdict in self._verdicts if verdict.sample}
 
+    def _deleted_rows(self) -> list[OldRow]:
+        """Rows that came under another name may be of a file that grew out of this one."""
+        return [row for row in self._rows if row[1][0].ingest_id in self._namesakes]
+
     def _deleted_values(self) -> list[OldRow]:
         """Return the omitted rows of samples that the file gives. A whole column does not count."""
         if not self._rows or self._share > 0.5:
@@ -88,10 +92,9 @@ class Omissions:
         given = {x.property for verdict in self._verdicts for _, x in verdict.entry.measurements}
         return [
             (sample, values)
-            for sample, values in self._rows
+            for sample, values in self._deleted_rows()
             if sample.id in self._verdict_of
             and not self._verdict_of[sample.id].repeats_withdrawn  # the file is the older one
-            and values[0].ingest_id in self._namesakes  # not from a file that grew out of this one
             and all(stored.measurement.property in given for stored in values)
         ]
 
