@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 Level = float | str  # the value of one condition
+_SORTED_JSON = json.JSONEncoder(sort_keys=True)
 
 
 @lru_cache(maxsize=65536)
@@ -21,4 +22,4 @@ def spelled(value: Level) -> str:
 
 def digest(content: Any) -> str:
     """A short, stable hash of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:24]
+    return hashlib.sha256(_SORTED_JSON.encode(content).encode()).hexdigest()[:24]

@@ -50,10 +50,22 @@ class Entry:
     sheet: str | None = None  # only where the file has several
     by_position: bool = False  # whether the position is all that identifies the sample
     names: tuple[SampleName, ...] = ()
+    _candidate: Candidate | None = field(default=None, compare=False, repr=False)
 
     def candidate(self) -> Candidate:
-        """Return the candidate that the row's inputs describe."""
-        return self.known or Candidate.of(self.amounts, self.conditions)
+        """Return the candidate that the row's inputs describe. It is kept, with its hash."""
+        if self._candidate is None:
+            self._candidate = self.known or Candidate.of(self.amounts, self.conditions)
+        return self._candidate
+
+    def absorb(self, other: "Entry") -> None:
+        """Add what another row says about the same sample."""
+        self.amounts |= other.amounts
+        self.conditions |= other.conditions
+        self.measurements += other.measurements
+        self.failure = self.failure or other.failure
+        self.note = self.note or other.note
+        self._candidate = None
 
 
 @dataclass

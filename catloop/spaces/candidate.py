@@ -59,7 +59,11 @@ class Candidate:
         return self.structure.id if self.structure else digest(self.content)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Candidate) and self.id == other.id
+        if not isinstance(other, Candidate):
+            return False
+        if self.structure or other.structure:
+            return self.id == other.id
+        return self.composition == other.composition and self.conditions == other.conditions
 
     def __hash__(self) -> int:
         return hash(self.id)

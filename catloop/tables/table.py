@@ -39,6 +39,7 @@ __all__ = [
     "tables_of",
     "unguarded",
 ]
+_THREE_DECIMALS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 @dataclass(frozen=True)
@@ -172,6 +173,8 @@ class Table:
                     f'limit, type it as text, as in "{cell}". For a value, clear the format.'
                 )
             return cell.value, cell.unit
+        if _THREE_DECIMALS.fullmatch(cell) and "." in self._marks[column].decimal:
+            return float(cell), ""  # a usual cell, which the general way reads slowly
         text, unit = split_quantity(cell)
         return self.number(text, column), unit
 

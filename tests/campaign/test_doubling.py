@@ -243,3 +243,11 @@ def test_an_older_file_withdraws_neither_a_later_replicate_nor_a_correction(camp
     put(changed(sheet, 1, y=35.1), "week 1.csv", changed="correction")
     put(sheet, "week 1.csv", changed="correction")
     assert stored(campaign)[:2] == pytest.approx([22.3, 35.1])
+
+
+def test_a_corrected_value_may_equal_the_old_value_of_another_corrected_row(campaign, put):
+    names = ["Rh", "Ir", "Sn", "Ge", "Rh-Ir", "Sn-Ge"]
+    old = pd.DataFrame({"catalyst": names, "T": 300, "y": [1.5, 2.5, 3.6, 4.7, 5.8, 6.9]})
+    put(old)
+    put(old.assign(y=old["y"] + [1, 1, 0, 0, 0, 0]), changed="correction")
+    assert stored(campaign)[:2] == [2.5, 3.5] and len(stored(campaign)) == 6

@@ -233,6 +233,8 @@ class Classifier:
 
     def _judge_inputs(self, verdict: Verdict, sample: Sample, found: Comparison) -> None:
         entry = verdict.entry
+        if not entry.sample_id and entry.candidate().id == sample.actual_id:
+            return  # without reading the stored candidate, which is slow for a large file
         planned = self.history.snapshot.candidate(sample.planned_id)
         made = self.history.made(sample)
         stated = stated_inputs(entry, planned, made)

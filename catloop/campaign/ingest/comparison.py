@@ -74,6 +74,10 @@ def compare(given: Sequence[Given], stored: Sequence[StoredMeasurement]) -> Comp
     """Pair each given measurement with an equal stored one, an active one for preference."""
     if not stored:
         return Comparison(new=list(given))
+    if len(given) == len(stored) and all(
+        old.active and new == old.measurement for (_, new), old in zip(given, stored, strict=True)
+    ):  # as for nearly every row of a file that comes again
+        return Comparison(repeated=list(stored))
     active = _ByValue(each for each in stored if each.active)
     superseded = _ByValue(each for each in stored if not each.active)
     found = Comparison()

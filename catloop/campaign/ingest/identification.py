@@ -43,11 +43,7 @@ def merged(entries: list[Entry], problems: list[Problem]) -> Entry | None:
                 cause = f'"{name}" differs from row {first.row}, which is the same sample.'
                 problems.append(problem_with(other, cause))
                 break
-        first.amounts |= other.amounts
-        first.conditions |= other.conditions
-        first.measurements += other.measurements
-        first.failure = first.failure or other.failure
-        first.note = first.note or other.note
+        first.absorb(other)
     if len(problems) > problems_before:
         problems.append(problem_with(first, "other rows give this sample other inputs."))
         return None

@@ -80,7 +80,13 @@ class Recogniser:
             return
         for candidate, entries in list(self.unplaced.items()):
             if samples := self._recorded.get(candidate.id):
-                self.accept(self._index(samples).recognise(entries))
+                if len(entries) == len(samples) == 1 and self._repeats(entries[0], samples[0]):
+                    self.accept([(entries[0], samples[0])])  # the usual case needs no index
+                else:
+                    self.accept(self._index(samples).recognise(entries))
+
+    def _repeats(self, entry: Entry, sample: Sample) -> bool:
+        return not (entry.failure or self.is_claimed(sample)) and agrees(entry, sample)
 
     def with_conditions_filled_in(self) -> None:
         """Recognise rows that add a condition to samples recorded before the space had it."""
@@ -134,7 +140,14 @@ class Recogniser:
             if sample.history[0].ingest_id in versions and any(map(is_distinctive, sample.history))
         ]
         if moved:
-            self.accept(ValueIndex(moved, set()).recognise(self.unplaced_entries()))
+            # A row whose own candidate has a sample left is likelier to have a corrected value.
+            strangers = [
+                entry
+                for candidate, entries in self.unplaced.items()
+                for entry in entries
+                if not self.left_out(candidate)
+            ]
+            self.accept(ValueIndex(moved, set()).recognise(strangers))
 
     def release_values(self) -> None:
         """Take back the recognition of rows with values, since they are to be replicates."""
