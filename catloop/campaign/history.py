@@ -248,5 +248,7 @@ class History:
     @property
     def experiments_left(self) -> float:
         """Of [stop] experiments. Earlier results count, as do failed and retracted ones."""
+        if not self.setup.spec.stop.experiments:
+            return np.inf
         spent = sum(x.status != Status.REJECTED for x in self.snapshot.samples.values())
-        return (self.setup.spec.stop.experiments or np.inf) - spent
+        return self.setup.spec.stop.experiments - spent

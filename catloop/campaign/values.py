@@ -32,6 +32,8 @@ class Valuation:
 
     def of_all(self, measurements: Sequence[Measurement]) -> Value:
         """Return one value for a sample, by the objective's `reduce`. It is NaN if none trains."""
+        if len(measurements) == 1 and measurements[0].value is not None:  # as nearly all samples
+            return self.of(measurements[0]) or Value()
         values = [value for value in map(self.of, measurements) if value]
         if not values:
             return Value()

@@ -29,7 +29,7 @@ from catloop.spec import Spec
 from catloop.tables.blocks import RowFate, Vocabulary
 from catloop.tables.numbers import TypedNumber
 from catloop.tables.sheet import Sheet
-from catloop.tables.sheets import is_workbook, read_bytes
+from catloop.tables.sheets import SAMPLED_LINES, is_workbook, read_bytes
 from catloop.tables.table import Table
 from catloop.tables.writing import to_csv
 
@@ -92,7 +92,7 @@ class Source:
         if self.frame:
             return digest([["", list(filter(None, self.frame.header)), []]])
         try:
-            return digest([layout_of(sheet) for sheet in self._sheets(Vocabulary())])
+            return digest([layout_of(x) for x in self._sheets(Vocabulary(), SAMPLED_LINES)])
         except DataError:
             return digest("unreadable")
 
@@ -110,10 +110,10 @@ class Source:
             raise DataError(self.name, findings.problems)
         return findings
 
-    def _sheets(self, vocabulary: Vocabulary) -> list[Sheet]:
+    def _sheets(self, vocabulary: Vocabulary, most_lines: int | None = None) -> list[Sheet]:
         if is_workbook(self.content):
             return self._worksheets
-        return open_sheets(self.content, self.name, vocabulary)
+        return open_sheets(self.content, self.name, vocabulary, most_lines)
 
     @cached_property
     def _worksheets(self) -> list[Sheet]:

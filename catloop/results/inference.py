@@ -18,9 +18,11 @@ from catloop.tables.sheets import sheets_of
 from catloop.tables.table import Table, header_fit, named_sheets, tables_of
 
 
-def open_sheets(content: bytes, source: str, vocabulary: Vocabulary) -> list[Sheet]:
+def open_sheets(
+    content: bytes, source: str, vocabulary: Vocabulary, most_lines: int | None = None
+) -> list[Sheet]:
     """Return the file's sheets. Text is split at the separator that gives a grid or a header."""
-    sheets = sheets_of(content, source, partial(_fit, vocabulary))
+    sheets = sheets_of(content, source, partial(_fit, vocabulary), most_lines)
     if not sheets:
         raise DataError(source, "holds no table.")
     return sheets

@@ -35,12 +35,17 @@ def is_workbook(content: bytes) -> bool:
     return content.startswith((_ZIP_START, _XLS_START))
 
 
-def sheets_of(content: bytes, source: str, fit: Callable[[Sheet], Any]) -> list[Sheet]:
-    """Return the sheets that hold anything. Text is one, split where its `fit` is highest."""
+def sheets_of(
+    content: bytes, source: str, fit: Callable[[Sheet], Any], most_lines: int | None = None
+) -> list[Sheet]:
+    """Return the sheets that hold anything.
+
+    Text is one sheet, split where its `fit` is highest, and read no further than `most_lines`.
+    """
     if is_workbook(content):
         sheets = _worksheets(content, source)
     else:
-        sheets = [_text_sheet(visible(decoded(content)), source, fit)]
+        sheets = [_text_sheet(visible(decoded(content)), source, fit, most_lines)]
     return [sheet for sheet in sheets if sheet.rows]
 
 
@@ -62,7 +67,9 @@ def looks_cut_off(content: bytes) -> bool:
     return not content.rstrip(b"\x00").endswith((b"\n", b"\r"))
 
 
-def _text_sheet(text: str, source: str, fit: Callable[[Sheet], Any]) -> Sheet:
+def _text_sheet(
+    text: str, source: str, fit: Callable[[Sheet], Any], most_lines: int | None
+) -> Sheet:
     present = [separator for separator in SEPARATORS if separator in text or separator == ","]
     samples = [Sheet(separator=separator) for separator in present]
     for sample in samples:
@@ -71,7 +78,7 @@ def _text_sheet(text: str, source: str, fit: Callable[[Sheet], Any]) -> Sheet:
     sheet = Sheet(separator=max(samples, key=fit).separator)
     sheet.ends_mid_line = not text.endswith(("\n", "\r"))
     try:
-        _split(text, sheet)
+        _split(text, sheet, most_lines)
     except ValueError as error:
         raise DataError(source, f"{error}.") from None
     return sheet
