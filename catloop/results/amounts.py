@@ -1,5 +1,6 @@
 """Read a row's composition, in any notation and unit, as amounts on the space's basis."""
 
+import re
 from functools import cached_property
 
 from catloop.chemistry.bases import (
@@ -19,6 +20,7 @@ from catloop.results.cells import BadCell, OutsideSpace
 from catloop.results.loadings import Loadings
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole
+from catloop.results.ratios import is_by_weight, shares
 from catloop.results.spare import is_nonzero
 from catloop.spaces.parameters.composition import SUM_TOLERANCE, Amounts, summed
 from catloop.tables.numbers import Ambiguity, looks_numeric, why_not_a_number
@@ -40,6 +42,7 @@ class AmountReader:
         self._composition = context.composition
         self._elements = block.having(ColumnRole.ELEMENT)
         self._formula = block.column(ColumnRole.FORMULA)
+        self._ratio = block.column(ColumnRole.RATIO)
         self._slots = [
             (x, block.column(ColumnRole.SLOT_AMOUNT, x.name)) for x in block.having(ColumnRole.SLOT)
         ]
@@ -176,7 +179,20 @@ class AmountReader:
                 terms.append((name, amount))
         if self._slots[0][1]:
             return self._on_basis(row, summed(terms), bases)
+        if self._ratio and len(terms) > 1:
+            return self._read_ratio(terms, cells, self._ratio)
         return self._composition.amounts_of(terms)
+
+    def _read_ratio(self, terms: list[Term], cells: list[str], column: Column) -> Amounts:
+        try:
+            percentages = shares(terms, cells[column.index], column.heading)
+        except ValueError as error:
+            raise BadCell(column.index, error) from None
+        unit = self._row_unit(cells) or self._context.mapping.basis or ""
+        says_moles = re.search(r"(?i)mol|\bat(om|\b)", column.heading)
+        if is_by_weight(column.heading) or (is_by_weight(unit) and not says_moles):
+            return converted(percentages, WEIGHT_PERCENT, MOLE_FRACTION)
+        return converted(percentages, MOLE_PERCENT, MOLE_FRACTION)
 
     def _element_in(self, cell: str, slot: Column) -> str:
         try:
@@ -200,6 +216,8 @@ class AmountReader:
                 self._check_permitted(name)
         row_unit = self._row_unit(cells)
         has_numbers = any(amount is not None for _, amount in terms)
+        if self._ratio and len(terms) > 1 and not has_numbers:
+            return self._read_ratio(terms, cells, self._ratio)
         if own_basis in (None, PERCENT):
             is_converted_here = has_numbers and bool(row_unit or column.unit)
         else:

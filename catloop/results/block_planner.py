@@ -13,6 +13,7 @@ from catloop.results.flags import assign_limit_signs, assign_verdicts
 from catloop.results.name_columns import NameColumns
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole, listed_rows
+from catloop.results.ratios import assign_ratio
 from catloop.results.sample_names import assign_sample_names
 from catloop.results.struck import without_struck
 from catloop.tables.blocks import RowFate
@@ -121,6 +122,7 @@ class BlockPlanner:
         doubt = ""
         if context.composition.components and not context.space.schema.has_structures:
             doubt = assign_composition(block, self.table, context)
+            assign_ratio(block, self.table, context)
         self.table = without_struck(block, self.table, context)
         if not block.having(ColumnRole.SAMPLE_ID, ColumnRole.POSITION) or doubt:
             self._require_inputs(doubt)

@@ -3,6 +3,7 @@
 import re
 
 from catloop.measurement import ABOVE, BELOW
+from catloop.results.bad_marks import forbids_use, warns
 from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.results.spare import holds_amounts, spare_columns
 from catloop.tables.numbers import starts_as_number
@@ -19,6 +20,7 @@ _ASKS_IF_BAD = re.compile(
     r"excl(uded?|usion|u)?|reject(ed)?|discard(ed)?|outliers?|ignored?|omit(ted)?|skip(ped)?"
     r"|invalid|bad|fail(ed)?|flag(ged)?|suspect|ausrei(ss|ß)er|ungültig|verworfen|ausschluss"
 )
+_REMARKS = re.compile(r"note|remark|comment|observ|bemerk|kommentar|notiz|remarque|issue", re.I)
 _TICKS = frozenset({"x", "✓", "✔", "☑"})
 _YES = frozenset({"yes", "y", "true", "1", "1.0", "ja", "j", "oui", "si", "sí", "wahr", "vrai"})
 _NO = frozenset({"no", "n", "false", "0", "0.0", "nein", "non", "falsch", "faux", "☐"})
@@ -42,7 +44,7 @@ def objections_in(column: Column, table: Table) -> set[str]:
     """Return the column's cells that may mean that their rows should not count."""
     cells = set(table.cells(column.index))
     if column.role == ColumnRole.NOTE:
-        return {cell for cell in cells if _STRUCK_OUT.match(cell.casefold())}
+        return {cell for cell in cells if _STRUCK_OUT.match(cell.casefold()) or warns(cell)}
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", column.heading)
     words = re.findall(r"[^\W\d_]+", spaced.casefold())
     asks_if_good = any(map(_ASKS_IF_GOOD.fullmatch, words))
@@ -51,7 +53,12 @@ def objections_in(column: Column, table: Table) -> set[str]:
         asks_if_bad = True
     if not (asks_if_good or asks_if_bad):
         texts = {cell: cell.casefold() for cell in cells if cell >= "A"}  # no numbers
-        return {cell for cell, text in texts.items() if text in _FAULTY or _STRUCK_OUT.match(text)}
+        speaks_against = warns if _REMARKS.search(column.heading) else forbids_use
+        return {
+            cell
+            for cell, text in texts.items()
+            if text in _FAULTY or _STRUCK_OUT.match(text) or speaks_against(cell)
+        }
     texts = {cell: cell.casefold() for cell in cells}
     given = set(texts.values()) - MISSING
     if given and all(map(starts_as_number, given)) and not given <= _YES | _NO:
@@ -62,7 +69,7 @@ def objections_in(column: Column, table: Table) -> set[str]:
         against = set(MISSING)  # the rows that are not ticked
     else:
         against = {*_NO, *_BAD, *_FAULTY, "x", *filter(_STRUCK_OUT.match, given)}
-        against |= {text for text in given if text.startswith("fail")}
+        against |= {text for text in given if text.startswith("fail") or warns(text)}
     return {cell for cell, text in texts.items() if text in against}
 
 

@@ -1,18 +1,24 @@
 """Find the columns that name a composition: one of formulas, or several slots."""
 
+import re
 from collections.abc import Iterable
 
+from catloop.chemistry.bases import amount_unit
 from catloop.chemistry.formula import BLANK
 from catloop.chemistry.supports import without_stated_support
+from catloop.chemistry.units import looks_like_unit
 from catloop.results import headings
 from catloop.results.names import FORMULA_HEADINGS, SLOT_HEADINGS, ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole
+from catloop.results.ratios import holds_ratios
 from catloop.results.spare import holds_amounts, is_nonzero, sampled_cells, spare_columns
 from catloop.tables.numbers import looks_numeric
 from catloop.tables.table import Table
 from catloop.tables.text import folded, split_unit
 
 FEWEST_SERIALS = 10  # a shorter rising column could be a series of loadings
+
+_SHARE_OF_MASS = re.compile(r"%|ppm|[mµμu]?g ?(/ ?k?g|k?g ?[-⁻])")
 
 
 class NameColumns:
@@ -50,6 +56,7 @@ class NameColumns:
         slots = self.slots()
         chosen = slots or self._likeliest_formulas()
         amounts = [x for x in spare_columns(block) if chosen and self._may_be_amounts(x, chosen)]
+        amounts = self._without_other_quantities(amounts, slots)
         if amounts or (not slots and len(chosen) > 1):
             return _advice_on_slots(chosen, amounts)
         position = block.column(ColumnRole.POSITION)
@@ -108,10 +115,30 @@ class NameColumns:
         # Reading such a column fails row by row, which says more than "no composition".
         return [column for column in usual if folded(column.heading) != "name"][:1]
 
+    def _without_other_quantities(self, columns: list[Column], slots: list[Column]) -> list[Column]:
+        """Drop a column in µg/cm2 or the like, unless several give one element each."""
+        others = [column for column in columns if self._has_other_unit(column)]
+        components = set(self._context.composition.components)
+        of_one_element = [
+            column
+            for column in others
+            if components.intersection(headings.words_of(column.heading))
+            or any(column.index == x.index + 1 or x.heading in column.heading for x in slots)
+        ]
+        kept = of_one_element if len(of_one_element) > 1 else []
+        return [column for column in columns if column not in others or column in kept]
+
+    def _has_other_unit(self, column: Column) -> bool:
+        unit = self._table.unit_under(column.index) or split_unit(column.heading)[1]
+        is_basis = amount_unit(unit, None) or _SHARE_OF_MASS.search(unit)
+        return not is_basis and looks_like_unit(unit)
+
     def _may_be_amounts(self, column: Column, names: list[Column]) -> bool:
         """Say whether a column may give the amounts of the elements that `names` list."""
         heading = column.heading
         if headings.counts_rows(heading) or not holds_amounts(column, self._table):
+            return False
+        if holds_ratios(column, self._table):
             return False
         if len(names) == 1 and folded(names[0].heading) not in SLOT_HEADINGS:
             is_varied = len(sampled_cells(column, self._table)) > 1

@@ -33,6 +33,7 @@ class ColumnRole(StrEnum):
     FORMULA = "composition"
     SLOT = "element"
     SLOT_AMOUNT = "amount of the element in"
+    RATIO = "ratio of the named elements"
     BASIS = "unit of the amounts"
     UNITS = "units of the other columns"
     STRUCTURE = "name of the structure"

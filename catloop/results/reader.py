@@ -4,6 +4,7 @@ import json
 import re
 
 from catloop.errors import DataError, Problem
+from catloop.results.bad_marks import rows_under_bad_captions, warns
 from catloop.results.cells import BadCell, OutsideSpace, read_position, text_of
 from catloop.results.entries import Entry
 from catloop.results.flags import objections_in
@@ -52,10 +53,26 @@ class BlockReader:
         self._used.sort(key=lambda column: column.role != ColumnRole.OBJECTIVE)
         self._names = block.having(ColumnRole.SAMPLE_NAME)
         judging = block.having(ColumnRole.VERDICT)
-        if self._note and context.recorded and not block.is_own_sheet:
+        is_export = block.is_own_sheet and bool(block.having(ColumnRole.QUALIFIER))
+        if self._note and context.recorded and not is_export:
             judging.append(self._note)
         self._objections = [(column, objections_in(column, self._table)) for column in judging]
         self._unheaded = {column.index for column in block.columns if not column.heading}
+        self._marks = self._marked_rows() if context.recorded else {}
+
+    def _marked_rows(self) -> dict[int, ValueError]:
+        """Find the rows against which a caption above them, or a cell's comment, speaks."""
+        advice = "To leave it out, pass --skip-bad-rows. To record it, delete"
+        marks = {
+            row: ValueError(f'stands under "{text}", so it may not count. {advice} that line.')
+            for row, text in rows_under_bad_captions(self._table).items()
+        }
+        used = {column.index for column in self._used}
+        for (row, index), text in self._table.sheet.comments.items():
+            if index in used and warns(text):
+                cause = f'has the comment "{text}", so it may not count. {advice} the comment.'
+                marks[row] = BadCell(index, cause)
+        return marks
 
     def read(self) -> tuple[list[Entry], list[Problem]]:
         """Return the entries and the problems. Raises DataError if any row is ambiguous."""
@@ -108,6 +125,8 @@ class BlockReader:
                     f'it, set [results] ignore = ["{column.heading}"].'
                 )
                 errors.append(BadCell(column.index, cause))
+        if self._marks and entry.measurements and entry.row in self._marks:
+            errors.append(self._marks[entry.row])
         return errors
 
     def _damage(self, row: int, cells: list[str]) -> list[ValueError]:

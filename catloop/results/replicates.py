@@ -2,13 +2,19 @@
 
 import math
 from bisect import bisect
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from catloop.errors import DataError
 from catloop.results import headings
 from catloop.results.entries import Entry
 from catloop.results.plan import BlockPlan, Column
-from catloop.results.set_columns import holds_settings, names_choice
+from catloop.results.set_columns import (
+    Evidence,
+    evidence_of_settings,
+    labels_samples,
+    names_choice,
+    states_in,
+)
 from catloop.results.spare import spare_columns
 from catloop.tables.blocks import RowFate
 from catloop.tables.numbers import starts_as_number
@@ -16,6 +22,7 @@ from catloop.tables.table import Table
 from catloop.tables.text import MISSING, folded
 
 SAME_SETTING = 0.01  # a logged temperature or pressure wanders by less than this share
+DISAGREEMENT = 0.15  # between replicates, as a share of the objective's largest value in the table
 
 
 def subject_of(entry: Entry) -> Hashable:
@@ -28,37 +35,66 @@ def subject_of(entry: Entry) -> Hashable:
 
 def refuse_false_replicates(block: BlockPlan, table: Table, entries: list[Entry]) -> None:
     """Rows of one candidate at 300 and 400 °C are no replicates, though the column is not used."""
-    suspects = [column for column in spare_columns(block) if holds_settings(column, table)]
-    if not suspects:
+    suspects = []
+    for column in spare_columns(block):
+        evidence = evidence_of_settings(column, table)
+        if evidence != Evidence.NONE:
+            suspects.append((column, evidence))
+    labels = [x for x in spare_columns(block) if _tells_states(x, table)]
+    if not suspects and not labels:
         return
     cells_of = dict(table.rows)
-    for rows in _replicate_rows(entries):
-        for column in suspects:
+    for rows, disagree in _replicate_rows(entries):
+        for column, evidence in suspects:
+            if evidence == Evidence.WEAK and not disagree:
+                continue
             blank_is_value = names_choice(column.heading)  # such as no additive
             cells = [(row, cells_of[row][column.index]) for row in rows]
             stated = [(row, cell) for row, cell in cells if blank_is_value or not _is_gap(cell)]
-            for row, cell in stated[1:]:
-                first_row, first_cell = stated[0]
-                if cell != first_cell and _differ(first_cell, cell, column, table):
-                    cause = (
-                        f'has "{cell}" where row {first_row} has "{first_cell}" for the same '
-                        "candidate, so the two may not be replicates. If it is a condition of the "
-                        f'measurement, set [results] conditions = ["{column.heading}"]; if it does '
-                        "not matter, list it under ignore. An input belongs under "
-                        "[space.conditions], and different quantities each need their own column."
-                    )
-                    raise DataError(table.source, [table.problem(cause, row, column.index)])
+            for other in stated[1:]:
+                if other[1] != stated[0][1] and _differ(stated[0][1], other[1], column, table):
+                    raise _refusal(stated[0], other, column, table)
+        for column in labels:
+            first, *others = [(row, cells_of[row][column.index]) for row in rows]
+            for other in others:
+                if states_in(other[1]) != states_in(first[1]):
+                    raise _refusal(first, other, column, table)
 
 
-def _replicate_rows(entries: list[Entry]) -> list[list[int]]:
-    """Group the rows that give one objective of one subject under the same conditions."""
-    groups: dict[Hashable, list[int]] = {}
+def _tells_states(column: Column, table: Table) -> bool:
+    return labels_samples(column.heading) and bool(states_in(" ".join(table.cells(column.index))))
+
+
+def _refusal(
+    first: tuple[int, str], other: tuple[int, str], column: Column, table: Table
+) -> DataError:
+    """Make the error for two rows, each given with its cell in the column."""
+    cause = (
+        f'has "{other[1]}" where row {first[0]} has "{first[1]}" for the same candidate, so the '
+        "two may not be replicates. If it is a condition of the measurement, set [results] "
+        f'conditions = ["{column.heading}"]; if it does not matter, list it under ignore. An input '
+        "belongs under [space.conditions], and different quantities each need their own column."
+    )
+    return DataError(table.source, [table.problem(cause, other[0], column.index)])
+
+
+def _replicate_rows(entries: list[Entry]) -> Iterator[tuple[list[int], bool]]:
+    """Group the rows that give one objective of one subject under the same conditions.
+
+    Each group comes with whether its values disagree by more than replicates usually do.
+    """
+    groups: dict[tuple[Hashable, str, str], list[tuple[int, float | None]]] = {}
+    largest: dict[str, float] = {}
     for entry in entries:
         subject = subject_of(entry)
-        for _, measurement in entry.measurements:
-            key = (subject, measurement.property, measurement.conditions)
-            groups.setdefault(key, []).append(entry.row)
-    return [rows for rows in groups.values() if len(rows) > 1]
+        for _, (name, value, _, conditions, _) in entry.measurements:
+            groups.setdefault((subject, name, conditions), []).append((entry.row, value))
+            largest[name] = max(largest.get(name, 0), abs(value or 0))
+    for (_, name, _), group in groups.items():
+        if len(group) > 1:
+            values = [value for _, value in group if value is not None]
+            spread = max(values, default=0) - min(values, default=0)
+            yield [row for row, _ in group], spread > DISAGREEMENT * largest[name]
 
 
 def _is_gap(cell: str) -> bool:

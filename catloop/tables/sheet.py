@@ -28,6 +28,7 @@ class Sheet:
     struck: set[Place] = field(default_factory=set)  # cells whose text is struck through
     merged_down: set[Place] = field(default_factory=set)  # each holds a copy of the cell above
     merged_across: set[Place] = field(default_factory=set)  # blank, under a cell to the left
+    comments: dict[Place, str] = field(default_factory=dict)  # only of .xlsx files
     ends_mid_line: bool = False
     _cell_count: int = 0
 

@@ -5,13 +5,15 @@ import warnings
 from typing import Any
 from xml.etree.ElementTree import Element, iterparse
 
+from openpyxl.packaging.relationship import get_dependents
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, BUILTIN_FORMATS_MAX_SIZE
+from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
-from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+from openpyxl.xml.constants import COMMENTS_NS, SHARED_STRINGS, SHEET_MAIN_NS
 
 from catloop.tables.formats import CellFormat, Run, joined
-from catloop.tables.sheet import MAX_COLUMNS, UNCALCULATED, Sheet
+from catloop.tables.sheet import MAX_COLUMNS, UNCALCULATED, Place, Sheet
 
 _MAIN = f"{{{SHEET_MAIN_NS}}}"
 _PLAIN = CellFormat()
@@ -121,7 +123,25 @@ def _read_sheet(book: Any, worksheet: Any) -> Sheet:
         sheet.hidden_columns.update(range(int(settings["min"]) - 1, last))
     merged = parser.merged_cells.mergeCell if parser.merged_cells else []
     sheet.merge([((x.min_row, x.min_col - 1), (x.max_row, x.max_col - 1)) for x in merged])
+    sheet.comments = _comments(book._archive, worksheet._worksheet_path)
     return sheet
+
+
+def _comments(archive: Any, sheet_path: str) -> dict[Place, str]:
+    folder, _, name = sheet_path.rpartition("/")
+    relations_path = f"{folder}/_rels/{name}.rels"
+    if relations_path not in archive.namelist():
+        return {}
+    comments = {}
+    relations: Any = get_dependents(archive, relations_path)
+    for relation in relations.find(COMMENTS_NS):
+        with archive.open(relation.target) as xml:
+            for _, element in iterparse(xml):
+                if element.tag == _MAIN + "comment":
+                    row, column = coordinate_to_tuple(element.attrib["ref"].split(":")[0])
+                    text = "".join(part.text or "" for part in element.iter(_MAIN + "t"))
+                    comments[row, column - 1] = " ".join(text.split())
+    return comments
 
 
 def _is_hidden(settings: dict[str, str]) -> bool:
