@@ -1,6 +1,6 @@
 """Each feature through the command line, Python and a flow, at a usual size and ten times that.
 
-    python -m benchmarks.interfaces [tables|structures|models|outputs|refusals]
+    python -m benchmarks.interfaces [tables|large|structures|models|outputs|refusals]
 
 No setting was chosen on these inputs. Python's times leave out imports, and a flow's include
 starting Prefect's temporary server.
@@ -11,6 +11,7 @@ import resource
 import shutil
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -93,6 +94,21 @@ def tables(root):
                 work,
                 name == "step" and flow.folder,
             )
+
+
+def large(root):
+    """A file of 100,000 rows: new, and then sorted and saved again with semicolons."""
+    space = {"kind": "combinations", "elements": ELEMENTS, "slots": 6}
+    campaign, rng = open_campaign(root / "large", space=space), np.random.default_rng(0)
+    frame = pd.DataFrame(campaign.setup.space.sample(100_000, rng).amounts, columns=ELEMENTS)
+    frame = frame.astype(int).assign(y=rng.normal(20, 5, len(frame)).round(3))
+    frame.to_csv(root / "first.csv", index=False)
+    frame.sort_values("y").to_csv(root / "again.csv", index=False, sep=";", decimal=",")
+    twin, _ = copies(campaign)
+    for name in ("first", "again"):
+        file = root / f"{name}.csv"
+        arguments = ["ingest", campaign.folder, file]
+        compare(f"ingest, {name}", "100,000 results", arguments, partial(twin.ingest, file))
 
 
 def some_mofs(root, count):
@@ -206,6 +222,6 @@ def refusals(root):
 
 if __name__ == "__main__":
     header("Feature", "Size", "Command", "Its peak memory", "Python", "Flow")
-    for part in sys.argv[1:] or ("tables", "structures", "models", "outputs", "refusals"):
+    for part in sys.argv[1:] or ("tables", "large", "structures", "models", "outputs", "refusals"):
         with TemporaryDirectory() as scratch:
             globals()[part](Path(scratch))

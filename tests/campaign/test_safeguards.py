@@ -6,6 +6,7 @@ import pytest
 from catloop.errors import DataError, StateError
 from catloop.instruments.instrument import Outcome
 from catloop.instruments.replay import ReplayInstrument
+from catloop.spaces.candidate import Candidate
 from tests.support import (
     BASE,
     ELEMENTS,
@@ -191,6 +192,13 @@ def test_a_result_by_sample_id_keeps_its_structure(make, tmp_path):
     campaign.ingest(start_batch(campaign)[["sample_id"]].assign(y=[1.5, 2.5]))
     history = campaign.history()
     assert [bool(history.made(sample).structure) for sample in history.measured] == [True, True]
+
+    sample = history.measured[0]  # release 0.1.0 kept only its composition
+    with campaign.setup.store.write() as transaction:
+        stripped = transaction.snapshot.remember(Candidate.of(history.made(sample).composition))
+        transaction.change([transaction.snapshot.samples[sample.id]], actual_id=stripped)
+    campaign.ingest(rows(campaign, "measured")[["sample_id", "y"]], changed="correction")
+    assert campaign.history().measured[0].actual_id == sample.actual_id
 
 
 def test_what_cannot_be_made_is_not_proposed(make, tmp_path):

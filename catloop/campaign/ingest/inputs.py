@@ -13,7 +13,7 @@ ROUNDING = 1e-4  # a spreadsheet may show, and save, fewer digits than the plan 
 def stated_inputs(entry: Entry, planned: Candidate, made: Candidate) -> Candidate:
     """Return the sample as the row has it. What the row leaves blank stays as it was `made`."""
     if planned.structure:  # a structure is made exactly
-        return made
+        return planned
     if not (entry.sample_id or entry.by_position):
         return entry.candidate()
     amounts = dict(made.composition)
