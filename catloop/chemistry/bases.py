@@ -12,6 +12,7 @@ MOLE_FRACTION = "mole fraction"
 PER_GRAM = "mmol/g"  # of support
 WEIGHT_PERCENT = "wt%"  # of the whole catalyst, support included
 MOLE_PERCENT = "mol%"
+PPM_BY_MASS = "ppmw"
 
 
 class AmountUnit(NamedTuple):
@@ -44,6 +45,9 @@ def amount_unit(text: str, assumed: str | None) -> AmountUnit | None:
         if assumed == PER_GRAM:
             return None
         return AmountUnit(assumed, 0.01 if assumed == MOLE_FRACTION else 1)
+    is_by_mass = re.fullmatch(r"ppmw|ppm[ _]?wt|wt\.?[ _]?ppm|mg/kg|[µμu]g/g", text)
+    if is_by_mass or (text == "ppm" and assumed == WEIGHT_PERCENT):
+        return AmountUnit(WEIGHT_PERCENT, 1e-4)
     for spelling, unit in _SPELLINGS.items():
         if re.fullmatch(spelling, text, re.IGNORECASE):
             return unit

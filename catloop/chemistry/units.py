@@ -23,6 +23,13 @@ _PRODUCT = re.compile(
     r"^([kmμn]?(?:g|mol|L))(?:[ _-]?\(?((?![kMG]?Pa)[A-Z][a-z]?[A-Z\d][A-Za-z\d]*\+?)\)?"
     r"|_([A-Za-z]{2,}(?:nol|[ae]ne|ate|ide|gen|nia)|prod(?:uct)?))(?=\s*/|[ _·⋅]+[A-Za-zμ(])"
 )
+# What is weighed, as in A/mgPt or m2 g-1 Pt. A rate of product per gram of metal is not among
+# these, since a plain gram there is one of catalyst.
+_WEIGHED = re.compile(
+    r"^(?P<unit>(?:[kmμn]?[AWFJ]h?|c?m\^?2)\s*[/ _·⋅.]\s*[kmμ]?g(?:\s?\^?-1)?)[ _-]?\(?"
+    r"(?P<label>(?!Pa|Hz|[AW]h)(?:[A-Z][a-z]\d*)+(?:O[\dx]?)?|S|PGM|C?AM|NMC|metal|oxide|active"
+    r"|cat(?:alyst)?)\)?(?=$|\s?\^?-1$)"
+)
 _SPELLINGS = {
     r"^(bar|psi|[kM]Pa)[ _]?\(?(g|gauge)\)?$": r"\1g",
     r"^(bar|psi|[kM]Pa)[ _]?\(?(a|abs)\.?\)?$": r"\1",
@@ -84,7 +91,7 @@ def _registry() -> Any:
 
 @lru_cache(maxsize=1024)
 def _parsed(unit: str) -> Any:
-    text = _PRODUCT.sub(r"\1", _tidy(unit))
+    text = _WEIGHED.sub(r"\g<unit>", _PRODUCT.sub(r"\1", _tidy(unit)))
     for spelling, meaning in _SPELLINGS.items():
         text = re.sub(spelling, meaning, text)
     # Pint evaluates powers, so a tower of them, or a long one, would never return.
@@ -102,11 +109,17 @@ def _product(unit: str) -> str:
     return (found[2] or found[3]) if found else ""
 
 
+def _weighed(unit: str) -> str:
+    found = _WEIGHED.match(_tidy(unit))
+    return found["label"].replace("catalyst", "cat") if found else ""
+
+
 def with_slashes(unit: str) -> str:
     """Write a unit from a heading such as rate_mmol_gcat_h in the usual way: mmol/gcat/h."""
     if "_" not in unit or "/" in unit or " " in unit:
         return unit
     text = _PRODUCT.sub(r"\1\2", _tidy(unit)).replace("_cat", "cat").replace("_per_", "_")
+    text = _WEIGHED.sub(r"\g<unit>\g<label>", text)
     text = re.sub(r"^per_", "1/", text).replace("deg_", "deg")
     return text.replace("_", " " if re.search(r"-\d", text) else "/")
 
@@ -170,7 +183,9 @@ def conversion(unit: str, wanted: str) -> Conversion:
         for text, parsed in ((unit, source), (wanted, target))
     )
     are_of_two_products = len({_product(unit), _product(wanted)} - {""}) > 1
-    if source.dimensionality != target.dimensionality or is_odd_share or are_of_two_products:
+    are_per_two_things = len({_weighed(unit), _weighed(wanted)} - {""}) > 1
+    are_labelled_apart = are_of_two_products or are_per_two_things
+    if source.dimensionality != target.dimensionality or is_odd_share or are_labelled_apart:
         raise UnitError(f"{unit} cannot be converted to {wanted}.")
     try:
         zero = _registry().Quantity(0.0, source).to(target).magnitude

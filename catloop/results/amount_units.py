@@ -2,7 +2,13 @@
 
 from collections.abc import Collection
 
-from catloop.chemistry.bases import MOLE_FRACTION, amount_unit, bases_mentioned
+from catloop.chemistry.bases import (
+    MOLE_FRACTION,
+    PPM_BY_MASS,
+    WEIGHT_PERCENT,
+    amount_unit,
+    bases_mentioned,
+)
 from catloop.chemistry.formula import PERCENT
 from catloop.chemistry.units import looks_like_unit
 from catloop.results.names import ReadingContext
@@ -38,7 +44,7 @@ def settle_basis(block: BlockPlan, table: Table, context: ReadingContext) -> dic
     block.basis_is_given = given is not None
     columns = block.having(ColumnRole.ELEMENT, ColumnRole.SLOT_AMOUNT, ColumnRole.FORMULA)
     for column in columns:
-        column.unit = _stated_unit(column, table, context) or given or ""
+        column.unit = _stated_unit(column, columns, table, context) or given or ""
         column.recorded_unit = wanted or column.unit
     has_bare_amounts = any(
         not column.unit and any(map(is_nonzero, sampled_cells(column, table))) for column in columns
@@ -56,10 +62,21 @@ def settle_basis(block: BlockPlan, table: Table, context: ReadingContext) -> dic
     return {x.name: x.unit for x in block.having(ColumnRole.ELEMENT) if x.unit and not wanted}
 
 
-def _stated_unit(column: Column, table: Table, context: ReadingContext) -> str:
+def _are_by_weight(columns: list[Column], table: Table, context: ReadingContext) -> bool:
+    """Say whether some headings give a basis, and all of those give one of weight."""
+    stated = [name_and_unit(x, table, context.composition.components)[1] for x in columns]
+    units = [amount_unit(text, None) for text in stated]
+    return {unit.basis for unit in units if unit and unit.basis} == {WEIGHT_PERCENT}
+
+
+def _stated_unit(
+    column: Column, amounts: list[Column], table: Table, context: ReadingContext
+) -> str:
     """Return the unit in or under a heading. Raises DataError if it is no unit of amounts."""
     given = context.mapping.basis
     unit = name_and_unit(column, table, context.composition.components)[1]
+    if unit == "ppm" and _are_by_weight(amounts, table, context):
+        return PPM_BY_MASS
     if unit == PERCENT and given in ("wt%", "mol%"):
         return given
     if amount_unit(unit, given or context.composition.basis):
@@ -68,8 +85,13 @@ def _stated_unit(column: Column, table: Table, context: ReadingContext) -> str:
     if unit != PERCENT and not looks_like_unit(unit):  # a remark, as in "Ni (ICP)"
         if is_mapped or given:
             return ""
-    elif is_mapped and given:
+    elif is_mapped and given and unit != "ppm":
         return ""
+    if unit == "ppm":
+        raise table.refusal(
+            f'column "{column.heading}" could be in ppm of weight or of moles. For weight, write '
+            'ppmw, or set [results] basis = "wt%". If it holds no amounts, list it under ignore.'
+        )
     if unit == PERCENT:
         raise table.refusal(
             f'column "{column.heading}" could be in % of weight or of moles. {CHOOSE_BASIS} If it '

@@ -147,7 +147,8 @@ class AmountReader:
         if row_unit:
             of_row = amount_unit(row_unit, unit.basis) or unit
             is_in_heading = column.unit and column.unit != self._context.mapping.basis
-            if is_in_heading and of_row.basis != unit.basis:
+            is_other_scale = unit.factor not in (1, of_row.factor)  # such as ppm
+            if is_in_heading and (of_row.basis != unit.basis or is_other_scale):
                 raise ValueError(f"is headed {column.unit}, but its row's basis is {row_unit}.")
             unit = of_row
         if not own_unit:

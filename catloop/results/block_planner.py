@@ -14,6 +14,7 @@ from catloop.results.name_columns import NameColumns
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole, listed_rows
 from catloop.results.ratios import assign_ratio
+from catloop.results.resemblance import refuse_overlooked_objectives
 from catloop.results.sample_names import assign_sample_names
 from catloop.results.struck import without_struck
 from catloop.tables.blocks import RowFate
@@ -88,9 +89,11 @@ class BlockPlanner:
         """Finish the plan for reading results. Raises DataError at an ambiguity."""
         self._set_aside_hidden()
         self._set_aside_summaries()
+        whole = self.table  # with the rows that only an overlooked objective fills
         self._set_aside_unread_rows()
         assign_limit_signs(self.block, self.table)
         block = self._finish()
+        refuse_overlooked_objectives(block, whole, self._context)
         if self._context.recorded:
             assign_verdicts(block, self.table)
             assign_sample_names(block, self.table, self._context)

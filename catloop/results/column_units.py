@@ -15,8 +15,13 @@ from catloop.results.mentions import (
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.results.quantities import bare_numbers, unit_in
-from catloop.results.spare import spare_columns
-from catloop.results.unlikely import refuse_other_scale, refuse_unlikely_conditions, rules_out
+from catloop.results.resemblance import lacks_quantity
+from catloop.results.unlikely import (
+    refuse_likely_fractions,
+    refuse_other_scale,
+    refuse_unlikely_conditions,
+    rules_out,
+)
 from catloop.spaces.parameters.parameter import Condition
 from catloop.tables.numbers import starts_as_number
 from catloop.tables.table import Table
@@ -45,6 +50,8 @@ def settle_units(block: BlockPlan, table: Table, context: ReadingContext) -> dic
         _ColumnUnit(column, block, table, context).settle(declared)
         if column.unit and not declared:
             undeclared[column.name] = column.unit
+        if column.role == ColumnRole.OBJECTIVE:
+            refuse_likely_fractions(column, context.spec.objectives[column.name], block, table)
         if column.name not in bounds or column.name in context.mapping.units:
             continue
         if column.unit and not declared:
@@ -62,21 +69,8 @@ def settle_units(block: BlockPlan, table: Table, context: ReadingContext) -> dic
 
 def lacks_condition(condition: Condition, block: BlockPlan, table: Table) -> str:
     """Say that a condition has no column, and which one it probably is."""
-
-    def likeness(column: Column) -> tuple[bool, bool]:
-        stem, unit = split_unit(column.heading)
-        unit = table.unit_under(column.index) or unit
-        has_its_unit = bool(unit and condition.unit) and converts(unit, condition.unit)
-        shorter, longer = sorted((folded(stem), folded(condition.name)), key=len)
-        return has_its_unit, longer.startswith(shorter)
-
-    likeliest = max(spare_columns(block), key=likeness, default=None)
-    if not likeliest or not any(likeness(likeliest)):
-        return f"{table.lacks(condition.name)} Give any other heading under [results] columns."
-    return (
-        f'there is no column "{condition.name}". If "{likeliest.heading}" is that, set [results] '
-        f'columns = {{ "{condition.name}" = "{likeliest.heading}" }}.'
-    )
+    lacks = lacks_quantity(condition.name, condition.unit, block, table)
+    return f"{lacks} Give any other heading under [results] columns."
 
 
 def _declared_unit(column: Column, context: ReadingContext) -> str:
@@ -101,7 +95,7 @@ class _ColumnUnit:
         self._bounds = condition.bounds if condition else None
         self._unit_column = block.column(ColumnRole.UNIT, column.name)
         mapped = context.mapping.columns.get(column.name, "")
-        self._is_mapped = folded(mapped) == folded(column.heading)
+        self._is_mapped = column.has_longer_heading or folded(mapped) == folded(column.heading)
         # Catloop writes conditions in their declared units, whatever the lab's own files use.
         is_catloops = block.is_own_sheet and column.role == ColumnRole.CONDITION
         self._users_unit = "" if is_catloops else context.mapping.units.get(column.name, "")

@@ -12,6 +12,7 @@ from catloop.results.headings import (
 )
 from catloop.results.names import BOOKKEEPING, ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole
+from catloop.results.resemblance import take_longer_headings
 from catloop.results.spare import spare_columns
 from catloop.tables.numbers import starts_as_number
 from catloop.tables.table import Table
@@ -51,6 +52,7 @@ class ColumnFinder:
         self._take_bookkeeping()
         self._take_uncertainties()
         self._take_quantities()
+        take_longer_headings(self._block, self._table, self._context)
         self._take_bare_uncertainties()
         self._take_unit_columns()
         if self._context.space.schema.has_structures and not self._block.having(

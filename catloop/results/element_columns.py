@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from catloop.chemistry.bases import amount_unit
+from catloop.chemistry.bases import WEIGHT_PERCENT, amount_unit
 from catloop.results import headings
 from catloop.results.amount_units import name_and_unit
 from catloop.results.compound_columns import refuse_compound_columns
@@ -73,7 +73,8 @@ class _ElementColumns:
         recased: dict[str, list[Column]] = {}
         for column in spare_columns(self._block):
             symbol, unit = self._symbol_and_unit(column)
-            is_other_quantity = len(symbol) == 1 and not amount_unit(unit, None)  # as P (bar) is
+            # P (bar) is no amount, while V (ppm) may be one.
+            is_other_quantity = len(symbol) == 1 and not amount_unit(unit, WEIGHT_PERCENT)
             if symbol in self._components and not is_other_quantity:
                 exact.setdefault(symbol, []).append(column)
             elif folded(symbol) in by_folded and not is_other_quantity:

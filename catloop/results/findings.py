@@ -88,6 +88,11 @@ def _block_notes(block: BlockPlan, table: Table, context: ReadingContext) -> Ite
             if column.is_hidden
             and column.role not in (ColumnRole.UNUSED, ColumnRole.IGNORED, ColumnRole.OWN)
         ],
+        "Columns taken by their wording": [
+            f"{column.heading} as {column.name}"
+            for column in block.columns
+            if column.has_longer_heading
+        ],
         "Converted": [
             f"{column.heading} from {column.unit} to {column.recorded_unit}"
             for column in block.columns

@@ -13,11 +13,12 @@ PLAINLY_UNIT = re.compile(
     r"|[°º].*|℃|deg[CF]|[kmµμun]?(mol|g|L|l|A|J)\w*(/|[ ·]\w+\^?[-−⁻][12¹²]).*"
 )
 SCALE = re.compile(r"(?<![A-Za-z])[x×*·/]\s*1(0\^|0[-⁻²³⁴⁶]|00+\b|e-?\d)|\b10(\^|[⁻²³⁴⁶]|-\d\s)")
+_C_RATE = re.compile(r"(?:\bat\s+|@\s*|(?<![^\s(\[,;]))C/\d+(?=$|[\s)\],;])")  # such as "C/10"
 _CONDITION = re.compile(  # such as "at 10 mA/cm2"
     r"""(?P<at>(?:(?<![a-z])(?:at|after)[\s_]*|@\s*)(?:\w{1,3}\s*=\s*)?)?
     (?<![^\s_(\[,;@=t])-?\d+(?:[.,]\d+)?[\s_]*
     (?P<unit>[mµμ]?A(?:\s*[/_·\s]?\s*cm\s*\^?[-−⁻]?[2²])?|[°º]\s?C|℃|K|h|min|s|bar|atm|[kM]Pa|rpm
-      |m?V(?:\s+vs\.?\s+\w+)?)
+      |m?V(?:\s+vs\.?\s+\w+)?|m?A\s*/\s*g|C)
     (?=$|[)\],;_]|\s+(?:[(\[/@]|in\b|at\b))""",
     re.VERBOSE,
 )
@@ -30,7 +31,7 @@ def without_conditions(heading: str, declared: str) -> str:
         may_be_scale = not found["at"] and (not declared or converts(found["unit"], declared))
         return found[0] if may_be_scale else ""
 
-    text = _CONDITION.sub(kept, heading)
+    text = _CONDITION.sub(kept, _C_RATE.sub("", heading))
     if text == heading:
         return heading
     text = re.sub(r"(?<=[(\[])[\s,;]+|[\s,;]+(?=[)\]])", "", text)

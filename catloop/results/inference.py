@@ -11,6 +11,7 @@ from catloop.results.grid import Grid, chosen_grid, grid_table, grids_of
 from catloop.results.headings import says_not_measured
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, ReadingPlan, SheetPlan
+from catloop.results.resemblance import lacks_quantity
 from catloop.spec.results import ResultsSpec
 from catloop.tables.blocks import RowFate, Vocabulary
 from catloop.tables.sheet import Sheet
@@ -56,7 +57,7 @@ def plan_of_table(
     """Plan a table that is all there is, such as a DataFrame."""
     planner = BlockPlanner(table, context)
     if finish is BlockPlanner.plan_results and not planner.has_result_column:
-        raise table.refusal(*map(table.lacks, context.spec.objectives))
+        raise _lacks_objectives(planner, context)
     return ReadingPlan([SheetPlan("", [finish(planner)])], planner.units)
 
 
@@ -89,9 +90,7 @@ class _Survey:
         with_column = [each for each in self.planners if each.has_result_column]
         if with_column:
             return max(with_column, key=lambda each: (each.has_results, each.has_inputs))
-        table, columns = self.largest().table, self._context.mapping.columns
-        lacking = [table.lacks(columns.get(name, name)) for name in self._context.spec.objectives]
-        raise table.refusal(" ".join([*lacking, "Give any other heading under [results] columns."]))
+        raise _lacks_objectives(self.largest(), self._context)
 
     def plan(
         self, tables: list[BlockPlanner], finish: Callable[[BlockPlanner], BlockPlan]
@@ -135,6 +134,17 @@ class _Survey:
                     "measurements. List the numbers of the tables to read under [results] read."
                 )
         return tables
+
+
+def _lacks_objectives(planner: BlockPlanner, context: ReadingContext) -> DataError:
+    table, mapped = planner.table, context.mapping.columns
+    causes = [
+        table.lacks(mapped[name])
+        if name in mapped
+        else lacks_quantity(name, objective.unit, planner.block, table)
+        for name, objective in context.spec.objectives.items()
+    ]
+    return table.refusal(" ".join([*causes, "Give any other heading under [results] columns."]))
 
 
 def _name_among(sheet: Sheet, sheets: list[Sheet]) -> str | None:

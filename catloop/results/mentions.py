@@ -18,6 +18,8 @@ MOST_UNITS = 6  # different ones, in a column of units
 
 _WORD = re.compile(r"[^\s,;:=()\[\]]+")
 _FOOTNOTE_MARK = re.compile(r"[a-f]")
+_SHORT_UNIT = re.compile(r"[VKMhs%]|min|fraction|[kmµμ]?[gL]")  # as a whole note
+_QUANTITY = re.compile(r"(?<![\w.,])(\d+(?:[.,]\d+)?) ?([^\s\d,;()][^\s,;()]*)")
 _LINKS = ("in", "en", "/")  # as in "values in V"
 _ENGLISH = ("a", "as", "at", "in", "are")  # which Pint would take for units
 
@@ -75,6 +77,17 @@ def mentioned_units(column: Column, block: BlockPlan, table: Table) -> Iterator[
                 continue
             found += [(unit, place) for unit in _units_in(cell, names)]
     return (pair for pair in found if differs(pair[0], column.recorded_unit))
+
+
+def units_in_note(note: str, column: Column) -> list[tuple[str, str]]:
+    """List the units that a row's note may give for a column, each after its number, if any."""
+    if "convert" in note.casefold():  # as in "converted from mV"
+        return []
+    if _SHORT_UNIT.fullmatch(note):
+        return [("", note)]
+    names = {folded(split_unit(text)[0]) for text in (column.name, column.heading)}
+    quantities = [pair for pair in _QUANTITY.findall(note) if PLAINLY_UNIT.fullmatch(pair[1])]
+    return [("", unit) for unit in _units_in(note, names)] + quantities
 
 
 def foreign_unit(column: Column, table: Table) -> str:

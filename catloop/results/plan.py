@@ -57,6 +57,7 @@ class Column:
     unit: str = ""
     recorded_unit: str = ""
     is_hidden: bool = False
+    has_longer_heading: bool = False  # than its name, and was taken without a mapping
 
     def __str__(self) -> str:
         label = f'"{self.heading}"' if self.heading else f"{self.index + 1} (no heading)"

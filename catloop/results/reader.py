@@ -12,6 +12,7 @@ from catloop.results.inputs import InputReader
 from catloop.results.names import ReadingContext
 from catloop.results.outcomes import OutcomeReader
 from catloop.results.plan import BlockPlan, ColumnRole
+from catloop.results.row_units import rows_in_doubt
 from catloop.results.sample_names import sample_name
 from catloop.tables.numbers import Ambiguity
 from catloop.tables.table import Table
@@ -57,6 +58,7 @@ class BlockReader:
         if self._note and context.recorded and not is_export:
             judging.append(self._note)
         self._objections = [(column, objections_in(column, self._table)) for column in judging]
+        self._faults = rows_in_doubt(block, self._table, context) | self._table.faults
         self._unheaded = {column.index for column in block.columns if not column.heading}
         self._marks = self._marked_rows() if context.recorded else {}
 
@@ -132,8 +134,8 @@ class BlockReader:
     def _damage(self, row: int, cells: list[str]) -> list[ValueError]:
         """Find what keeps a row's cells from being what their columns say."""
         table, sheet = self._table, self._table.sheet
-        if row in table.faults:
-            return [ValueError(table.faults[row])]
+        if row in self._faults:
+            return [ValueError(self._faults[row])]
         if sheet.merged_down or sheet.merged_across:
             for column in self._used:
                 place = (row, column.index)

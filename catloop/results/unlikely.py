@@ -8,12 +8,14 @@ from catloop.chemistry.units import conversion, differs
 from catloop.results.plan import BlockPlan, Column
 from catloop.results.quantities import QuantityReader, bare_numbers
 from catloop.spaces.parameters.parameter import Condition
+from catloop.spec.objectives import Objective
 from catloop.tables.table import Table
 
 Bounds = tuple[float, float]
 
 FAR = 3.0  # times beyond a bound; less is an ordinary earlier result
 FAR_FOR_TEMPERATURE = 1.35  # whose scales differ by less than other units do
+LEAST_TELLING_PERCENTAGE = 10  # beside a lower limit, values below 1% are ordinary
 SLACK = 0.02  # of a bound, so that 473 K fits a range from 200 °C
 
 _USUAL_UNITS = (
@@ -87,6 +89,31 @@ def refuse_unlikely_conditions(
                 f'the whole column is in: [results] units = {{ "{column.name}" = "{unit}" }}, or '
                 f'"{declared}". If its rows differ, write the unit in their cells.'
             )
+
+
+def refuse_likely_fractions(
+    column: Column, objective: Objective, block: BlockPlan, table: Table
+) -> None:
+    """Raise DataError for bare values from 0 to 1, where a percentage such as 80 is wanted."""
+    if column.unit or column.recorded_unit != "%":
+        return
+    aims = (objective.at_least, objective.at_most, objective.goal)
+    aim = max((each for each in aims if isinstance(each, int | float)), default=0)
+    if aim < LEAST_TELLING_PERCENTAGE:
+        return
+    cells = table.cells(column.index)
+    if "%" in "".join(cells):  # then each bare number is its own row's problem
+        return
+    with suppress(ValueError):
+        if cells and table.quantity(cells[0], column.index)[0] > 1:  # spares reading them all
+            return
+    values = bare_numbers(column, block, table)
+    if any(values) and all(0 <= value <= 1 for value in values):
+        raise table.refusal(
+            f'column "{column.heading}" has only values from 0 to 1, though {column.name} is in % '
+            f"and is held against {aim:g}. Say which they are: [results] units = "
+            f'{{ "{column.name}" = "fraction" }}, or "%".'
+        )
 
 
 def _fits(value: float, bounds: Bounds) -> bool:
