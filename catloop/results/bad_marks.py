@@ -5,7 +5,8 @@ import re
 from catloop.tables.table import Table
 
 _DO_NOT_USE = (
-    r"(do not|don['\u2019]?t|not to be|never|(should|must|can) ?not be) (used?|trust(ed)?|include[d]?)"
+    r"(do not|don['\u2019]?t|not to be|never|(should|must|can) ?not be) "
+    r"(used?|trust(ed)?|included?)"
     r"|nicht verwenden"
 )
 _FORBIDDEN = re.compile(rf"\b({_DO_NOT_USE})\b", re.IGNORECASE)

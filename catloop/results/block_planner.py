@@ -13,6 +13,7 @@ from catloop.results.flags import assign_limit_signs, assign_verdicts
 from catloop.results.name_columns import NameColumns
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole, listed_rows
+from catloop.results.pool_rows import label_columns, plan_lookup
 from catloop.results.ratios import assign_ratio
 from catloop.results.resemblance import refuse_overlooked_objectives
 from catloop.results.sample_names import assign_sample_names
@@ -80,6 +81,8 @@ class BlockPlanner:
         )
         if self.block.having(*roles) or self._context.vocabulary.symbols_in(self.table.header):
             return True
+        if label_columns(self.block, self.table, self._context):
+            return True
         symbols = {split_unit(heading)[0] for heading in self.table.header if len(heading) > 1}
         if self._context.composition.components and symbols & self._context.composition.names.known:
             return True
@@ -126,6 +129,7 @@ class BlockPlanner:
         if context.composition.components and not context.space.schema.has_structures:
             doubt = assign_composition(block, self.table, context)
             assign_ratio(block, self.table, context)
+        plan_lookup(block, self.table, context)
         self.table = without_struck(block, self.table, context)
         if not block.having(ColumnRole.SAMPLE_ID, ColumnRole.POSITION) or doubt:
             self._require_inputs(doubt)
@@ -231,12 +235,19 @@ class BlockPlanner:
     def _require_inputs(self, doubt: str) -> None:
         """Rows that name no sample must give every input."""
         block, schema = self.block, self._context.space.schema
+        pool_conditions = self._context.space.materials.schema.conditions
         if schema.has_structures:
             causes = [] if block.having(ColumnRole.STRUCTURE) else [self.table.lacks("structure")]
         else:
             absent = [x for x in schema.conditions if not block.column(ColumnRole.CONDITION, x)]
+            if block.is_looked_up:
+                absent = [x for x in absent if x not in pool_conditions]
             causes = [lacks_condition(schema.conditions[x], block, self.table) for x in absent]
-            if schema.components and not block.having(*COMPOSITION_ROLES):
+            if (
+                schema.components
+                and not block.having(*COMPOSITION_ROLES)
+                and (doubt or not block.is_looked_up)
+            ):
                 causes.append(
                     doubt
                     or "no composition was found. Give a column for each element "

@@ -11,6 +11,7 @@ from catloop.results.cells import BadCell, OutsideSpace, text_of
 from catloop.results.entries import Entry
 from catloop.results.names import ReadingContext
 from catloop.results.plan import BlockPlan, Column, ColumnRole
+from catloop.results.pool_rows import PoolLookup
 from catloop.results.quantities import QuantityReader
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.parameters.categorical import Categorical
@@ -29,6 +30,7 @@ class InputReader:
         assert block.table is not None
         self._context = context
         self._amounts = AmountReader(block, block.table, context)
+        self._lookup = PoolLookup(block, context) if block.is_looked_up else None
         self._structure = block.column(ColumnRole.STRUCTURE)
         self._conditions = [
             _ConditionReader(column, block, context)
@@ -58,7 +60,9 @@ class InputReader:
                 entry.conditions[reader.column.name] = value
             elif not names_sample:
                 raise BadCell(reader.column.index, "has no value.")
-        if not names_sample:
+        if self._lookup:
+            self._lookup.complete(entry, cells)
+        elif not names_sample:
             self._check_whole(entry, cells)
 
     def _named_structure(self, cells: list[str], choice: StructureChoice) -> Candidate:

@@ -36,6 +36,7 @@ class ColumnRole(StrEnum):
     RATIO = "ratio of the named elements"
     BASIS = "unit of the amounts"
     UNITS = "units of the other columns"
+    POOL_LABEL = "label, looked up in the table of candidates"
     STRUCTURE = "name of the structure"
     OWN = "written by catloop, not read"
     IGNORED = "ignored, as the settings ask"
@@ -83,6 +84,7 @@ class BlockPlan:
     basis: str | None = None  # of amounts for which the file gives no unit
     basis_is_given: bool = False  # by the user; otherwise it is the space's
     is_own_sheet: bool = False  # a sheet or export that catloop wrote
+    is_looked_up: bool = False  # its rows get their other inputs from the table of candidates
 
     def having(self, *roles: ColumnRole) -> list[Column]:
         """Return the columns with any of these roles, from left to right."""

@@ -22,7 +22,7 @@ class ConstrainedMaterials(Materials):
     """Filters other materials. A few are counted and numbered anew; many are drawn and tested."""
 
     def __init__(self, unconstrained: Materials, constraints: Constraints) -> None:
-        self._unconstrained = unconstrained
+        self.unconstrained = unconstrained
         self._constraints = constraints
         self.schema = unconstrained.schema
         self.largest_total = unconstrained.largest_total
@@ -31,7 +31,7 @@ class ConstrainedMaterials(Materials):
         self.left_out = unconstrained.left_out
 
     def labels_of(self, candidate: Candidate) -> list[str]:
-        return self._unconstrained.labels_of(candidate)
+        return self.unconstrained.labels_of(candidate)
 
     def _allows(self, amounts: Floats) -> Bools:
         """Test amounts of shape (rows, components) against every constraint."""
@@ -52,34 +52,34 @@ class ConstrainedMaterials(Materials):
 
     @cached_property
     def _allowed_numbers(self) -> Ints:
-        allowed = [self._allows(patch().amounts) for patch in self._unconstrained.patches()]
+        allowed = [self._allows(patch().amounts) for patch in self.unconstrained.patches()]
         return np.flatnonzero(np.concatenate([np.zeros(0, dtype=bool), *allowed]))
 
     @cached_property
     def size(self) -> int:
         if self.is_counted:
             return len(self._allowed_numbers)
-        drawn = self._unconstrained.sample(DRAW, np.random.default_rng(0))
+        drawn = self.unconstrained.sample(DRAW, np.random.default_rng(0))
         hits = int(self._allows(drawn.amounts).sum())
         if not hits:  # so rare that none was drawn, which counts as half a hit
-            return self._unconstrained.size // (2 * DRAW)
-        return hits * self._unconstrained.size // DRAW
+            return self.unconstrained.size // (2 * DRAW)
+        return hits * self.unconstrained.size // DRAW
 
     @property
     def scanned(self) -> int:
-        return self.size if self.is_counted else self._unconstrained.size
+        return self.size if self.is_counted else self.unconstrained.size
 
     def take(self, numbers: Ints) -> Points:
-        return self._unconstrained.take(self._allowed_numbers[numbers])
+        return self.unconstrained.take(self._allowed_numbers[numbers])
 
     @property
     def patch_count(self) -> int:
-        return super().patch_count if self.is_counted else self._unconstrained.patch_count
+        return super().patch_count if self.is_counted else self.unconstrained.patch_count
 
     def patches(self) -> Iterator[Patch]:
         if self.is_counted:
             return super().patches()
-        return (partial(self._filtered, patch) for patch in self._unconstrained.patches())
+        return (partial(self._filtered, patch) for patch in self.unconstrained.patches())
 
     def _filtered(self, patch: Patch) -> Points:
         points = patch()
@@ -90,7 +90,7 @@ class ConstrainedMaterials(Materials):
             return super().sample(count, rng)
         found: list[Points] = []
         while sum(map(len, found)) < count and len(found) < MOST_DRAWS:
-            found.append(self._filtered(partial(self._unconstrained.sample, DRAW, rng)))
+            found.append(self._filtered(partial(self.unconstrained.sample, DRAW, rng)))
         drawn = Points.joined(found)
         if not len(drawn):
             raise SpecError(
@@ -100,10 +100,10 @@ class ConstrainedMaterials(Materials):
         return drawn[np.arange(count) % len(drawn)]
 
     def perturb(self, amounts: Floats, rng: np.random.Generator) -> Floats:
-        moved = self._unconstrained.perturb(amounts, rng)
+        moved = self.unconstrained.perturb(amounts, rng)
         return np.where(self._allows(moved)[:, None], moved, amounts)
 
     def __contains__(self, candidate: Candidate) -> bool:
-        if candidate not in self._unconstrained:
+        if candidate not in self.unconstrained:
             return False
         return bool(self._allows(self.schema.composition.encode([candidate]))[0])

@@ -43,6 +43,14 @@ class TableMaterials(ListedMaterials):
     def _row_of(self) -> dict[Candidate, int]:
         return {candidate: row for row, candidate in enumerate(self._points.candidates())}
 
+    def candidates(self) -> list[Candidate]:
+        """Return the candidates, in the table's order."""
+        return list(self._row_of)
+
+    def label_cells(self, label: str) -> list[str]:
+        """Return each candidate's text under one of `labels`, in the table's order."""
+        return self._label_cells[label]
+
     def labels_of(self, candidate: Candidate) -> list[str]:
         if not self.labels:
             return []
