@@ -19,7 +19,8 @@ def test_imports_point_one_way():
 
 
 @pytest.mark.parametrize(
-    ("command", "also_absent"), [("--help", {"numpy", "sqlalchemy"}), ("status", set())]
+    ("command", "also_absent"),
+    [("--help", {"numpy", "sqlalchemy"}), ("status", {"catloop.results.inference", "pint"})],
 )
 def test_quick_commands_import_nothing_heavy(tmp_path, command, also_absent):
     arguments = [

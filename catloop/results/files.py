@@ -1,4 +1,7 @@
-"""The two things that results arrive as: a file, or a DataFrame."""
+"""The two things that results arrive as: a file, or a DataFrame.
+
+The readers are imported when a file is read, so that commands such as `status` start quickly.
+"""
 
 import os
 import sys
@@ -14,14 +17,8 @@ import numpy as np
 from catloop.atomistic.formats import format_of
 from catloop.canonical import digest
 from catloop.errors import DataError
-from catloop.results.block_planner import BlockPlanner
 from catloop.results.entries import Entry, Findings
-from catloop.results.findings import read
-from catloop.results.inference import infer, infer_candidates, open_sheets, plan_of_table
-from catloop.results.layout import layout_of
 from catloop.results.names import ReadingContext
-from catloop.results.structures import candidates_of, results_of
-from catloop.results.typed import typed_candidates
 from catloop.spaces.candidate import Candidate
 from catloop.spaces.parameters.structure import StructureChoice
 from catloop.spaces.space import Space
@@ -75,6 +72,11 @@ class Source:
 
     def candidates(self, spec: Spec, space: Space, *, recorded: bool = False) -> list[Candidate]:
         """Read every row as a candidate. Unless `recorded`, they may lie outside the space."""
+        from catloop.results.block_planner import BlockPlanner
+        from catloop.results.findings import read
+        from catloop.results.inference import infer_candidates, plan_of_table
+        from catloop.results.structures import candidates_of
+
         if self.structures:
             return candidates_of(self.structures, spec, self._choice(space))[0]
         context = ReadingContext(spec, space, recorded)
@@ -87,6 +89,8 @@ class Source:
 
     def layout(self) -> str:
         """Hash the sheets and headings, which a lab's next file shares with this one."""
+        from catloop.results.layout import layout_of
+
         if self.structures:
             return digest("structures")
         if self.frame:
@@ -97,6 +101,11 @@ class Source:
             return digest("unreadable")
 
     def _findings(self, context: ReadingContext) -> Findings:
+        from catloop.results.block_planner import BlockPlanner
+        from catloop.results.findings import read
+        from catloop.results.inference import infer, plan_of_table
+        from catloop.results.structures import results_of
+
         if self.structures:
             return results_of(self.structures, context.spec, self._choice(context.space))
         if self.frame:
@@ -111,6 +120,8 @@ class Source:
         return findings
 
     def _sheets(self, vocabulary: Vocabulary, most_lines: int | None = None) -> list[Sheet]:
+        from catloop.results.inference import open_sheets
+
         if is_workbook(self.content):
             return self._worksheets
         return open_sheets(self.content, self.name, vocabulary, most_lines)
@@ -118,6 +129,8 @@ class Source:
     @cached_property
     def _worksheets(self) -> list[Sheet]:
         """A workbook is slow to open, and is the same whatever names are looked for."""
+        from catloop.results.inference import open_sheets
+
         return open_sheets(self.content, self.name, Vocabulary())
 
     def _choice(self, space: Space) -> StructureChoice:
@@ -158,6 +171,8 @@ def candidates_in(
     given: "DataFrame | str | os.PathLike[str] | Sequence[str]", spec: Spec, space: Space
 ) -> list[Candidate]:
     """Read the rows that a person adds: a table, or texts such as "Li-Mg-Zr; temperature = 700"."""
+    from catloop.results.typed import typed_candidates
+
     if isinstance(given, list | tuple):
         return typed_candidates(given, ReadingContext(spec, space))
     return Source.of(cast("DataFrame", given)).candidates(spec, space, recorded=True)
