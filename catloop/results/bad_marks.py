@@ -14,13 +14,19 @@ _WARNING = re.compile(
     rf"\b({_DO_NOT_USE}|ignored?|disregard(ed)?|excluded?|discard(ed)?|reject(ed)?|omit(ted)?"
     r"|retracted|invalid|not (valid|usable|reliable)|unusable|unreliable|outlier|shorted"
     r"|short[- ]circuit(ed)?|(?P<absent>not (yet )?(measured|tested|run))|placeholder|dummy value"
-    r"|(bad|failed|wrong) (run|cell|data|value|result|measurement|mass)|verworfen|ungültig)\b",
+    r"|(bad|failed|wrong) (run|cell|data|value|result|measurement|mass|sample|contact)|redo"
+    r"|meaningless|no (data|result)|(?<![^\W\d] )(failed|void)(?! [^\W\d])|verworfen|ungültig)\b",
     re.IGNORECASE,
 )
 _NEGATION = re.compile(
     r"(\b(not|no|never|non|none|nothing|without|nicht|kein)|n['\u2019]t)([ -](\w+ ){0,2})$",
     re.IGNORECASE,
 )
+_LEAVES_OUT = re.compile(r"ignor|disregard|exclud|discard|omit", re.IGNORECASE)
+# What is left out in "to exclude O2", "ignore first cycle" or "iR drop excluded" is not the result.
+_PART = r"O2|N2|air|oxygen|moisture|light|background|baseline|blank|iR( drop)?|first \w+"
+_PART_AFTER = re.compile(rf" (the )?({_PART})\b", re.IGNORECASE)
+_PART_BEFORE = re.compile(rf"\b({_PART}) (is |was )?$", re.IGNORECASE)
 _OTHER_METHOD = re.compile(r"\b(BET|XRD|XPS|ICP|[ST]EM|EIS|ECSA|TP[RDO]|Raman)( \w+)? $")
 _ROWS = r"(runs?|rows?|samples?|results?|data|values?|cells?|points?|measurements?|experiments?)"
 _BAD_CAPTION = re.compile(
@@ -40,10 +46,15 @@ def forbids_use(text: str) -> bool:
 
 def warns(remark: str) -> bool:
     """Say whether a remark speaks against its result. "Not shorted" does not."""
+    if forbids_use(remark):
+        return True
     for found in _WARNING.finditer(remark):
         before = remark[: found.start()]
         is_about_other = found["absent"] and _OTHER_METHOD.search(before)
-        if not _NEGATION.search(before) and not is_about_other:
+        is_about_part = _LEAVES_OUT.match(found[0]) and (
+            _PART_AFTER.match(remark, found.end()) or _PART_BEFORE.search(before)
+        )
+        if not (_NEGATION.search(before) or is_about_other or is_about_part):
             return True
     return False
 

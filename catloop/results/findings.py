@@ -14,6 +14,7 @@ from catloop.results.replicates import (
     refuse_replicates_across_captions,
     subject_of,
 )
+from catloop.results.slips import slips_in
 from catloop.tables.blocks import RowFate
 from catloop.tables.table import Table
 
@@ -28,6 +29,10 @@ def read(plan: ReadingPlan, context: ReadingContext) -> Findings:
         if context.recorded:
             refuse_false_replicates(block, block.table, entries)
             refuse_replicates_across_captions(block.table, entries)
+            for name, objective in context.spec.objectives.items():
+                for slip in slips_in(entries, name, objective):
+                    problems.append(slip)
+                    entries = [entry for entry in entries if entry.row != slip.row]
         by_block.append((block.table, entries))
         findings.entries += entries
         findings.problems += problems

@@ -1,6 +1,7 @@
 """Refuse rows that would become replicates although something in the file tells them apart."""
 
 import math
+import re
 from bisect import bisect
 from collections.abc import Hashable, Iterator
 
@@ -23,6 +24,13 @@ from catloop.tables.text import MISSING, folded
 
 SAME_SETTING = 0.01  # a logged temperature or pressure wanders by less than this share
 DISAGREEMENT = 0.15  # between replicates, as a share of the objective's largest value in the table
+
+# A caption that only says when the rows under it were measured.
+_IN_TIME = re.compile(
+    r"^\W*(week|day|run|batch|plate|series|set|round|repeat|replicate|retest|duplicate)s?\W*\d*\W*$"
+    r"|^\W*\d{1,4}[-./]\d{1,2}[-./]\d{1,4}\W*$",
+    re.IGNORECASE,
+)
 
 
 def subject_of(entry: Entry) -> Hashable:
@@ -119,23 +127,26 @@ def _differ(cell: str, other: str, column: Column, table: Table) -> bool:
 
 
 def refuse_replicates_across_captions(table: Table, entries: list[Entry]) -> None:
-    """A line such as "T = 400 °C" within a table sets the rows under it apart from those above."""
+    """A line such as "T = 400 °C" within a table sets the rows under it apart from those above.
+
+    So does any other, such as "Phosphides", if it is no date or count and the results disagree.
+    """
     captions = [
-        (row, text)
+        (row, "".join(cells))
         for row, cells in (table.sheet.rows if len(table.set_aside) > 1 else ())
         if table.set_aside.get(row) in (RowFate.NO_RESULT, RowFate.REMARK)
         and len(cells) - cells.count("") == 1
-        and headings.names_condition(text := "".join(cells))
+        and not _IN_TIME.search("".join(cells))
     ]
-    caption_rows = [row for row, _ in captions]
-    first_sections: dict[Hashable, int] = {}
-    for entry in entries if captions else ():
-        section = bisect(caption_rows, entry.row)
-        conditions = {measurement.conditions for _, measurement in entry.measurements}
-        if not any(conditions) and first_sections.setdefault(subject_of(entry), section) != section:
-            row, text = captions[section - 1]
-            cause = (
-                f'"{text}" parts rows of the same candidate, which may then not be replicates. Put '
-                "it in a column of its own, and list that under [results] conditions."
-            )
-            raise DataError(table.source, [table.problem(cause, row)])
+    if not captions:
+        return
+    for rows, disagree in _replicate_rows(entries):
+        for row, text in captions[bisect(captions, (rows[0],)) : bisect(captions, (rows[-1],))]:
+            is_prose = re.search("[a-z]{4}", text)  # and no ID or formula whose result is blank
+            if (disagree and is_prose) or headings.names_condition(text):
+                cause = (
+                    f'"{text}" parts rows of the same candidate, which may then not be replicates. '
+                    "Put it in a column of its own, and list that under [results] conditions. If "
+                    "it does not matter, delete the line."
+                )
+                raise DataError(table.source, [table.problem(cause, row)])

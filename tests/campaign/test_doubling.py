@@ -251,3 +251,42 @@ def test_a_corrected_value_may_equal_the_old_value_of_another_corrected_row(camp
     put(old)
     put(old.assign(y=old["y"] + [1, 1, 0, 0, 0, 0]), changed="correction")
     assert stored(campaign)[:2] == [2.5, 3.5] and len(stored(campaign)) == 6
+
+
+SEED = pd.DataFrame({"Rh": [1, 0.33, 2], "Sn": [1, 0.67, 0], "T": 300, "y": [18.4, 21.5, 24.9]})
+
+
+def test_an_input_is_corrected_by_its_row_alone(campaign, put):
+    put(SEED)
+    put(changed(SEED, 1, T=350)[1:2], "fix.csv", changed="correction")
+    assert stored(campaign, "T") == [300, 350, 300]
+
+
+def test_a_mended_heading_corrects_the_whole_file(campaign, put):
+    put(SEED)
+    mended = SEED.rename(columns={"Rh": "Ir"})
+    with pytest.raises(DataError, match="same result"):
+        put(mended, "mended.csv")
+    assert put(mended, "mended.csv", changed="correction").corrected == 3
+    assert stored(campaign, "Ir") == [1, 0.33, 2]
+
+
+def test_other_digits_do_not_revive_a_retracted_result(campaign, put):
+    put(SEED)
+    campaign.retract("2")
+    with pytest.raises(DataError, match="other digits"):
+        put(changed(SEED, 1, Rh=0.333, Sn=0.667)[1:2], "copy.csv")
+
+
+def test_both_values_of_a_sample_are_known_in_a_file_without_ids(campaign, sheet, put):
+    put(sheet, "week 1.csv")
+    again = changed(sheet, 3, y=55.5, s=4.4)[3:4]
+    put(again, "again.csv", changed="replicate")
+    assert not put(bare(pd.concat([sheet, again]))).changed_anything
+
+
+@pytest.mark.parametrize("form", [lambda table: table, bare])
+def test_a_correction_added_below_the_wrong_value_is_no_replicate(campaign, sheet, put, form):
+    put(form(sheet))
+    with pytest.raises(DataError, match="corrects nothing"):
+        put(form(pd.concat([sheet, changed(sheet, 0, y=12.3)[:1]])), changed="correction")

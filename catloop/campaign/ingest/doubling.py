@@ -9,8 +9,10 @@ from collections import defaultdict
 import numpy as np
 
 from catloop.campaign.history import History
-from catloop.campaign.ingest.classification import Verdict
+from catloop.campaign.ingest.classification import Kind, Verdict
+from catloop.campaign.ingest.comparison import slot_of
 from catloop.campaign.ingest.inputs import far_from_plan
+from catloop.campaign.ingest.origins import Changed
 from catloop.campaign.ingest.value_index import agrees
 from catloop.errors import Problem
 from catloop.spaces.candidate import Candidate
@@ -18,12 +20,27 @@ from catloop.store.snapshot import Sample
 from catloop.store.states import Role, Status
 
 WEIGHED_WITHIN = 0.05  # of the plan: inputs so near are those of the planned sample
-ROUNDED_WITHIN = 0.005  # of a condition; an amount may also be off by 2% of the total
+ROUNDED_WITHIN = 0.005  # of a condition, or of a composition's total
 ROWS_CHECKED = 40  # for a rounded copy, which shows in the first rows
 MOST_DIFFERENT = 1  # input, in a row that is a waiting sample with a slip of the pen
 
 
-def refuse_lookalikes(history: History, verdicts: list[Verdict]) -> None:
+def refuse_doubles(
+    history: History, verdicts: list[Verdict], changed: Changed | None
+) -> list[Problem]:
+    """Apply every check to the verdicts, and return what is wrong with the file as a whole."""
+    if changed == Changed.REPLICATE:
+        return []
+    if changed == Changed.CORRECTION:
+        _refuse_appended_corrections(history, verdicts)
+    _refuse_lookalikes(history, verdicts)
+    _refuse_second_copies(history, verdicts)
+    _refuse_respelled(history, verdicts)
+    problem = _rounded_copy(history, verdicts)
+    return [problem] if problem else []
+
+
+def _refuse_lookalikes(history: History, verdicts: list[Verdict]) -> None:
     """Refuse rows that would be samples of their own, but look like a sample that is left waiting.
 
     That sample's result would come again later, with its ID.
@@ -48,7 +65,7 @@ def refuse_lookalikes(history: History, verdicts: list[Verdict]) -> None:
                 break
 
 
-def refuse_second_copies(history: History, verdicts: list[Verdict]) -> None:
+def _refuse_second_copies(history: History, verdicts: list[Verdict]) -> None:
     """Refuse a sample's first result if it came without its ID before, as an earlier result."""
     first_results = [
         (verdict, sample)
@@ -73,7 +90,51 @@ def refuse_second_copies(history: History, verdicts: list[Verdict]) -> None:
                 break
 
 
-def rounded_copy(history: History, verdicts: list[Verdict]) -> Problem | None:
+def _refuse_respelled(history: History, verdicts: list[Verdict]) -> None:
+    """Refuse a new row with a recorded sample's values, and its amounts to other digits."""
+    strangers = [verdict for verdict in verdicts if verdict.sample is None and verdict.added]
+    claimed = {verdict.sample.id for verdict in verdicts if verdict.sample}
+    by_value: dict[float, list[Sample]] = defaultdict(list)
+    for sample in history.snapshot.samples.values() if strangers else ():
+        for stored in sample.history if sample.id not in claimed else ():
+            by_value[stored.measurement.value or 0].append(sample)
+    for verdict in strangers:
+        value = verdict.added[0][1].value
+        for twin in by_value.get(value, [])[:ROWS_CHECKED] if value else ():
+            is_alike = _is_respelled(verdict.entry.candidate(), history.made(twin))
+            if is_alike and agrees(verdict.entry, twin):
+                verdict.refuse(
+                    f"{history.snapshot.name(twin)} has the same result, and the same inputs to "
+                    "other digits. Give the row that sample_id, or pass --changed replicate."
+                )
+                break
+
+
+def _refuse_appended_corrections(history: History, verdicts: list[Verdict]) -> None:
+    """Refuse further values of a known sample, in a correction that would correct nothing."""
+    if any(verdict.kind in (Kind.CORRECTION, Kind.CONFLICT) for verdict in verdicts):
+        return
+    known = {x.sample.actual_id: x.sample for x in verdicts if x.sample and x.repeated}
+    for verdict in verdicts:
+        sample = verdict.sample or known.get(verdict.entry.candidate().id)
+        given = {slot_of(measurement) for _, measurement in verdict.added}
+        if sample and given.intersection(map(slot_of, sample.measurements)):
+            verdict.refuse(
+                f"the file gives {history.snapshot.name(sample)} a new value beside the old one, "
+                "so it corrects nothing. Overwrite the old value, or pass --changed replicate."
+            )
+
+
+def _is_respelled(given: Candidate, made: Candidate) -> bool:
+    if given == made or made.structure or given.conditions != made.conditions:
+        return False
+    most = ROUNDED_WITHIN * sum(made.composition.values()) * (1 + 1e-6)
+    return given.composition.keys() == made.composition.keys() and all(
+        abs(amount - made.composition[name]) <= most for name, amount in given.composition.items()
+    )
+
+
+def _rounded_copy(history: History, verdicts: list[Verdict]) -> Problem | None:
     """Object to a file whose new rows are recorded ones with fewer digits.
 
     A spreadsheet saves a CSV file as it shows its cells, so the inputs no longer match exactly.

@@ -71,6 +71,8 @@ class Matcher:
         self._weigh_evidence(identified + recogniser.pairs, recogniser)
         if self.changed != Changed.REPLICATE:
             recogniser.with_other_inputs(self.reread)
+            if self.changed == Changed.CORRECTION and not identified:
+                recogniser.by_values_alone()
         elif not self.origins.repeats_a_file:
             recogniser.release_values()
 

@@ -4,12 +4,15 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from catloop.campaign.history import History
+from catloop.campaign.ingest.comparison import compare
 from catloop.campaign.ingest.origins import Origins, is_distinctive
 from catloop.campaign.ingest.value_index import ValueIndex, agrees
 from catloop.results.entries import Entry
 from catloop.spaces.candidate import Candidate
 from catloop.store.snapshot import Sample
 from catloop.store.states import Status
+
+MOST_MENDED_ROWS = 20
 
 Pair = tuple[Entry, Sample]
 ByCandidate = dict[Candidate, list[Entry]]
@@ -83,7 +86,21 @@ class Recogniser:
                 if len(entries) == len(samples) == 1 and self._repeats(entries[0], samples[0]):
                     self.accept([(entries[0], samples[0])])  # the usual case needs no index
                 else:
-                    self.accept(self._index(samples).recognise(entries))
+                    pairs = self._index(samples).recognise(entries)
+                    self.accept(pairs)
+                    self._join_further_values(candidate, pairs)
+
+    def _join_further_values(self, candidate: Candidate, pairs: list[Pair]) -> None:
+        """A sample that was measured twice has two rows, of which only one has claimed it."""
+        for first, sample in pairs:
+            for entry in list(self.unplaced.get(candidate, [])):
+                if len(sample.history) <= len(first.measurements):
+                    break
+                unknown = len(compare(first.measurements, sample.history).new)
+                together = compare(first.measurements + entry.measurements, sample.history)
+                if entry.measurements and len(together.new) == unknown:
+                    first.absorb(entry)
+                    self._drop([entry])
 
     def _repeats(self, entry: Entry, sample: Sample) -> bool:
         return not (entry.failure or self.is_claimed(sample)) and agrees(entry, sample)
@@ -122,7 +139,7 @@ class Recogniser:
         total = Counter(sample.history[0].ingest_id for sample in earlier)
         missed = Counter(sample.history[0].ingest_id for sample in missing)
         versions = {each for each in self._origins.related if 2 * missed[each] <= total[each]}
-        versions.update(self._origins.versions)
+        versions.update(self._origins.versions, self._alike_row_for_row(missing))
         at_row = {
             sample.history[0].source_row: sample
             for sample in missing
@@ -149,6 +166,32 @@ class Recogniser:
             ]
             self.accept(ValueIndex(moved, set()).recognise(strangers))
 
+    def _alike_row_for_row(self, samples: list[Sample]) -> set[int | None]:
+        """Return the ingests with most of these rows' values in the same rows.
+
+        Every input differs once a heading is mended, so only the values can tell.
+        """
+        entry_at = {entry.row: entry for entry in self.unplaced_entries()}
+        alike: Counter[int | None] = Counter()
+        for sample in samples:
+            first = sample.history[0]
+            entry = entry_at.get(first.source_row or 0)
+            if entry and is_distinctive(first) and agrees(entry, sample):
+                alike[first.ingest_id] += 1
+        return {each for each, count in alike.items() if count >= max(2, 0.6 * len(entry_at))}
+
+    def by_values_alone(self) -> None:
+        """Recognise a correction that holds only rows with mended inputs, if each is plain."""
+        entries = self.unplaced_entries()
+        has_own_samples = any(self.left_out(x) or self.running(x) for x in self.unplaced)
+        if self.pairs or has_own_samples or len(entries) > MOST_MENDED_ROWS:
+            return
+        samples = [x for x in self._history.measured if any(map(is_distinctive, x.history))]
+        index = self._index(samples)
+        pairs = index.recognise(entries)
+        if len(pairs) == len(entries) and not index.recognise(entries):  # no second fits any
+            self.accept(pairs)
+
     def release_values(self) -> None:
         """Take back the recognition of rows with values, since they are to be replicates."""
         for entry, _ in self.pairs:
@@ -170,8 +213,11 @@ class Recogniser:
         """Take these rows to be about these samples."""
         self.pairs += pairs
         self._claimed.update(sample.id for _, sample in pairs)
-        placed = {id(entry) for entry, _ in pairs}
-        for candidate in {entry.candidate() for entry, _ in pairs}:
+        self._drop([entry for entry, _ in pairs])
+
+    def _drop(self, entries: list[Entry]) -> None:
+        placed = set(map(id, entries))
+        for candidate in {entry.candidate() for entry in entries}:
             self.unplaced[candidate] = [x for x in self.unplaced[candidate] if id(x) not in placed]
             if not self.unplaced[candidate]:
                 del self.unplaced[candidate]

@@ -93,11 +93,7 @@ def _classified(
     omissions.settle_moves(options.changed)
     omissions.settle_deletions(options.changed)
     findings.notes += omissions.notes()
-    if options.changed != Changed.REPLICATE:
-        doubling.refuse_lookalikes(history, verdicts)
-        doubling.refuse_second_copies(history, verdicts)
-        if problem := doubling.rounded_copy(history, verdicts):
-            findings.problems.append(problem)
+    findings.problems += doubling.refuse_doubles(history, verdicts, options.changed)
     findings.problems += [verdict.problem for verdict in verdicts if verdict.problem]
     findings.problems.sort(key=lambda problem: (problem.sheet or "", problem.row or 0))
     can_skip = options.skip_bad_rows and all(problem.row for problem in findings.problems)
