@@ -51,8 +51,9 @@ class Campaign(ReadOnlyCampaign):
         """Record all of a file or DataFrame, or raise a DataError that lists every problem.
 
         `changed` says what a known row with a new value is. `mapping` overrides keys of [results],
-        and is remembered for files of the same layout. `cycle` is the batch that positions refer
-        to. With `skip_bad_rows`, the other rows are recorded, and the report names those left.
+        and is remembered for files of the same layout. `cycle` is the batch that the rows are of,
+        or 0 for none. With `skip_bad_rows`, the other rows are recorded, and the report names those
+        left.
         """
         if changed not in (None, *Changed):
             raise StateError('changed must be "correction" or "replicate".')

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from catloop.cli.arguments import By, Cycle, Folder, Reason, opened
+from catloop.cli.arguments import By, Folder, Reason, opened
 from catloop.cli.console import say
 from catloop.errors import CatloopError, DataError
 
@@ -31,7 +31,9 @@ def ingest(
     mapping: Annotated[
         Path | None, Option(help="A TOML file with this file's own keys of the results table.")
     ] = None,
-    cycle: Cycle = None,
+    cycle: Annotated[
+        int | None, Option(help="Which batch the rows are of, or 0 if all are earlier results.")
+    ] = None,
     by: By = None,
     reason: Reason = "",
 ) -> None:

@@ -1,5 +1,6 @@
 """The unit of a table's amounts: that of their headings, of the user, or of the space."""
 
+import re
 from collections.abc import Collection
 
 from catloop.chemistry.bases import (
@@ -18,6 +19,7 @@ from catloop.tables.table import Table
 from catloop.tables.text import split_unit, splits
 
 CHOOSE_BASIS = 'Set [results] basis to "wt%", "mol%", "mole fraction" or "mmol/g".'
+_IN_UNIT = re.compile(r"(^|\b(in|as|are) )[a-z]+\.? ?%", re.IGNORECASE)  # and not "5 wt% coke"
 _SAME_AS = {"-": "", "–": "", "fraction": MOLE_FRACTION}
 
 
@@ -52,7 +54,11 @@ def settle_basis(block: BlockPlan, table: Table, context: ReadingContext) -> dic
     is_settled = context.mapping.basis or block.having(ColumnRole.BASIS) or not wanted
     if has_bare_amounts and not is_settled:
         labels = [label for column in columns for label in table.labels_in(column.index)]
-        texts = (table.sheet.name, *table.remarks, *labels)
+        notes = [] if block.is_own_sheet else block.having(ColumnRole.NOTE)
+        remarks = [
+            x for column in notes for x in sampled_cells(column, table) if _IN_UNIT.search(x)
+        ]
+        texts = (table.sheet.name, *table.remarks, *labels, *remarks)
         mentioned = {x for text in texts for x in bases_mentioned(text)}
         if others := mentioned - {wanted}:
             raise table.refusal(

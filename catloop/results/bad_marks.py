@@ -14,24 +14,30 @@ _WARNING = re.compile(
     rf"\b({_DO_NOT_USE}|ignored?|disregard(ed)?|excluded?|discard(ed)?|reject(ed)?|omit(ted)?"
     r"|retracted|invalid|not (valid|usable|reliable)|unusable|unreliable|outlier|shorted"
     r"|short[- ]circuit(ed)?|(?P<absent>not (yet )?(measured|tested|run))|placeholder|dummy value"
-    r"|(bad|failed|wrong) (run|cell|data|value|result|measurement|mass|sample|contact)|redo"
-    r"|meaningless|no (data|result)|(?<![^\W\d] )(failed|void)(?! [^\W\d])|verworfen|ungültig)\b",
+    r"|(bad|failed|wrong) (run|cell|data|value|result|measurement|mass|sample|contact|catalyst)"
+    r"|redo|no good|scrap(ped)?"
+    r"|meaningless|no (data|result)|(?P<broken>failed|void)(?! [^\W\d])|verworfen|ungültig)\b",
     re.IGNORECASE,
 )
 _NEGATION = re.compile(
-    r"(\b(not|no|never|non|none|nothing|without|nicht|kein)|n['\u2019]t)([ -](\w+ ){0,2})$",
+    r"(\b(not|no|never|non|none|nothing|without|nicht|kein)|n['\u2019]t)"
+    r"[ -]((be|been|an?|to|need|reason|was|were|is|any|yet|cells?|data|points?|runs?|values?) )*$",
     re.IGNORECASE,
 )
 _LEAVES_OUT = re.compile(r"ignor|disregard|exclud|discard|omit", re.IGNORECASE)
 # What is left out in "to exclude O2", "ignore first cycle" or "iR drop excluded" is not the result.
-_PART = r"O2|N2|air|oxygen|moisture|light|background|baseline|blank|iR( drop)?|first \w+"
+_PART = r"O2|N2|air|oxygen|moisture|light|background|baseline|blank|iR( drop)?|first( \d+)? \w+"
 _PART_AFTER = re.compile(rf" (the )?({_PART})\b", re.IGNORECASE)
 _PART_BEFORE = re.compile(rf"\b({_PART}) (is |was )?$", re.IGNORECASE)
+_OTHER_RUN = re.compile(
+    r"\b((repeat|rerun|redo|retest) of|replac\w+|after) (the |an? )?$", re.IGNORECASE
+)
 _OTHER_METHOD = re.compile(r"\b(BET|XRD|XPS|ICP|[ST]EM|EIS|ECSA|TP[RDO]|Raman)( \w+)? $")
 _ROWS = r"(runs?|rows?|samples?|results?|data|values?|cells?|points?|measurements?|experiments?)"
 _BAD_CAPTION = re.compile(
     rf"\W*((these |the following )?({_ROWS} )?(to |are )?({_DO_NOT_USE}|ignore|exclude|discard)"
     r"|excluded|ignored|discarded|rejected|omitted|invalid|failed|bad|unusable|outliers?"
+    r"|planned|expected|predicted|forecast|to do"
     r"|not (used|valid|measured)|verworfen|ungültig)"
     rf"( the| these)?( {_ROWS})?( below)?( ?\(.*\)| [-–—] .*|, .*)?\W*",
     re.IGNORECASE,
@@ -50,7 +56,9 @@ def warns(remark: str) -> bool:
         return True
     for found in _WARNING.finditer(remark):
         before = remark[: found.start()]
-        is_about_other = found["absent"] and _OTHER_METHOD.search(before)
+        is_about_other = _OTHER_RUN.search(before) or (
+            (found["absent"] or found["broken"]) and _OTHER_METHOD.search(before)
+        )
         is_about_part = _LEAVES_OUT.match(found[0]) and (
             _PART_AFTER.match(remark, found.end()) or _PART_BEFORE.search(before)
         )

@@ -50,6 +50,8 @@ class Entry:
     sheet: str | None = None  # only where the file has several
     by_position: bool = False  # whether the position is all that identifies the sample
     names: tuple[SampleName, ...] = ()
+    # Values of conditions that a title, heading or note mentions; see `condition_hints`.
+    hints: dict[str, set[float]] | None = None
     _candidate: Candidate | None = field(default=None, compare=False, repr=False)
 
     def candidate(self) -> Candidate:

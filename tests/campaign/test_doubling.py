@@ -290,3 +290,21 @@ def test_a_correction_added_below_the_wrong_value_is_no_replicate(campaign, shee
     put(form(sheet))
     with pytest.raises(DataError, match="corrects nothing"):
         put(form(pd.concat([sheet, changed(sheet, 0, y=12.3)[:1]])), changed="correction")
+
+
+def test_a_condition_in_passing_must_not_contradict_the_plan(campaign, sheet, put):
+    reference = sheet[5:]
+    with pytest.raises(DataError, match="mentions 350"):
+        put(reference[["sample_id", "y"]].rename(columns={"y": "y at 350 K"}))
+    with pytest.raises(DataError, match="mentions 350"):
+        put(reference.assign(note="ran at 350 K instead of 300 K"))
+    put(reference[["sample_id", "y"]].rename(columns={"y": "y at 300 K"}))
+    assert stored(campaign)[5] == 73.7
+
+
+def test_an_old_spreadsheet_does_not_answer_a_running_sample_by_chance(campaign, sheet, put):
+    old = SEED.assign(Rh=[1, 0.33, 1.7])
+    with pytest.raises(DataError, match="--cycle 0"):
+        put(old)
+    assert put(old, cycle=0).earlier == 3 and not put(old).changed_anything
+    assert len(rows(campaign, "running")) == 6

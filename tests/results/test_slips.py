@@ -33,14 +33,33 @@ def test_a_best_value_that_looks_like_a_slip_is_a_problem(values, objective, row
 
 
 @pytest.mark.parametrize(
-    "note", ["FAILED", "failed - leak", "void", "no data", "no flow do not use", "ignore this run"]
+    "note",
+    [
+        "FAILED",
+        "failed - leak",
+        "void",
+        "no data",
+        "no flow do not use",
+        "ignore this run",
+        "not dry so invalid",
+        "pump failed",
+    ],
 )
 def test_notes_against_a_result(note):
     assert warns(note)
 
 
 @pytest.mark.parametrize(
-    "note", ["purged to exclude air", "iR drop excluded", "ignore first scan", "void fraction 0.4"]
+    "note",
+    [
+        "purged to exclude air",
+        "iR drop excluded",
+        "ignore first scan",
+        "void fraction 0.4",
+        "repeat of failed run",
+        "XRD failed",
+        "not an outlier",
+    ],
 )
 def test_notes_about_something_else(note):
     assert not warns(note)
@@ -52,3 +71,14 @@ def test_a_caption_parts_results_that_disagree():
         read(text.format("Nitrides", "Carbides", 9))
     assert len(read(text.format("Nitrides", "Carbides", 18.5))) == 4
     assert len(read(text.format("Week 1", "Week 2", 9))) == 4
+
+
+def test_expected_values_under_a_caption_are_not_results():
+    found = findings("Ni,y\n1,18\n2,20\nPlanned (expected values)\n3,30\n")
+    assert [problem.row for problem in found.problems] == [5]
+
+
+def test_a_basis_in_the_notes_needs_the_users_word():
+    with pytest.raises(DataError, match="could be in wt%"):
+        read("Ni,y,note\n1,18,amounts in wt%\n")
+    assert read("Ni,y,note\n1,18,5 wt% coke\n") == ["Ni1: 18"]

@@ -1,15 +1,20 @@
 """Say once what each row is: known, new, a replicate, a correction or a conflict."""
 
-from dataclasses import dataclass, field
-from enum import Enum, auto
+from dataclasses import dataclass
 
 from catloop.campaign.history import History
-from catloop.campaign.ingest.comparison import Comparison, Given, compare, slot_of
+from catloop.campaign.ingest.comparison import Comparison, compare, slot_of
 from catloop.campaign.ingest.corrections import SAY_WHICH, replaced_by
 from catloop.campaign.ingest.identification import problem_with
-from catloop.campaign.ingest.inputs import far_from_plan, stated_inputs, with_conditions_of
+from catloop.campaign.ingest.inputs import (
+    against_hints,
+    far_from_plan,
+    stated_inputs,
+    with_conditions_of,
+)
 from catloop.campaign.ingest.matching import Match
 from catloop.campaign.ingest.origins import Changed, Origins
+from catloop.campaign.ingest.verdicts import Kind, Verdict
 from catloop.errors import Problem
 from catloop.measurement import INVALID, Measurement
 from catloop.results.entries import INFEASIBLE, Entry
@@ -18,37 +23,6 @@ from catloop.store.snapshot import Sample, StoredMeasurement
 from catloop.store.states import Status
 
 SAY_CORRECTION = "If the file is right, pass --changed correction."
-
-
-class Kind(Enum):
-    """What a row is. Only NEW, REPLICATE and CORRECTION change the record."""
-
-    KNOWN = auto()  # all of it is on record, or was withdrawn from it
-    NEW = auto()  # an earlier result, or something that its sample lacked
-    REPLICATE = auto()  # a further value, beside those that its sample has
-    CORRECTION = auto()
-    CONFLICT = auto()  # it could be more than one of these, so the user must say
-
-
-@dataclass(slots=True)
-class Verdict:
-    """What a row is, and what recording it would change."""
-
-    kind: Kind
-    entry: Entry
-    sample: Sample | None = None  # None for an earlier result
-    added: list[Given] = field(default_factory=list)
-    superseded: list[StoredMeasurement] = field(default_factory=list)
-    repeated: list[StoredMeasurement] = field(default_factory=list)  # the row gives them again
-    made: Candidate | None = None  # if the sample's actual inputs change
-    fails: bool = False
-    repeats_withdrawn: bool = False  # it gives something that was corrected or retracted
-    keeps_amounts: bool = False  # its name has meant other amounts since [space] amount changed
-    problem: Problem | None = None  # of a conflict
-
-    def refuse(self, cause: str) -> None:
-        """Make the row a conflict, of which nothing is recorded."""
-        self.kind, self.problem = Kind.CONFLICT, problem_with(self.entry, cause)
 
 
 class _Conflict(Exception):
@@ -92,6 +66,7 @@ class Classifier:
             else:
                 self._judge_values(verdict, sample, found)
             self._judge_inputs(verdict, sample, found)
+            self._require_as_hinted(verdict, sample)
         except _Conflict as conflict:
             verdict.kind, verdict.problem = Kind.CONFLICT, conflict.args[0]
             verdict.superseded = found.displaced
@@ -252,6 +227,12 @@ class Classifier:
             verdict.kind = Kind.CORRECTION
         elif verdict.kind == Kind.KNOWN:
             verdict.kind = Kind.NEW
+
+    def _require_as_hinted(self, verdict: Verdict, sample: Sample) -> None:
+        if not (verdict.entry.hints and verdict.added):
+            return
+        if cause := against_hints(verdict.entry, verdict.made or self.history.made(sample)):
+            raise _Conflict(problem_with(verdict.entry, cause))
 
     def _is_outdated(
         self, verdict: Verdict, sample: Sample, stated: Candidate, found: Comparison

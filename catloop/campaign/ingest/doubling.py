@@ -9,11 +9,11 @@ from collections import defaultdict
 import numpy as np
 
 from catloop.campaign.history import History
-from catloop.campaign.ingest.classification import Kind, Verdict
 from catloop.campaign.ingest.comparison import slot_of
 from catloop.campaign.ingest.inputs import far_from_plan
 from catloop.campaign.ingest.origins import Changed
 from catloop.campaign.ingest.value_index import agrees
+from catloop.campaign.ingest.verdicts import Kind, Verdict
 from catloop.errors import Problem
 from catloop.spaces.candidate import Candidate
 from catloop.store.snapshot import Sample

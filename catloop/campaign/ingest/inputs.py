@@ -1,5 +1,6 @@
 """What a row says that a sample really was, where that differs from the plan."""
 
+import math
 from collections.abc import Mapping
 
 from catloop.canonical import Level, spelled
@@ -7,6 +8,7 @@ from catloop.results.entries import Entry, NamedComposition
 from catloop.spaces.candidate import Candidate
 
 WEIGHING_SLACK = 0.02  # of a sample's total, allowed however small the planned amount
+HINT_WITHIN = 0.002  # so that 973 K is 700 °C
 ROUNDING = 1e-4  # a spreadsheet may show, and save, fewer digits than the plan has
 
 
@@ -32,6 +34,20 @@ def with_conditions_of(candidate: Candidate, fuller: Candidate) -> Candidate:
     if candidate.structure or fuller.conditions.keys() <= candidate.conditions.keys():
         return candidate
     return Candidate.of(candidate.composition, fuller.conditions | candidate.conditions)
+
+
+def against_hints(entry: Entry, made: Candidate) -> str:
+    """Say so if the file mentions values of a condition, and none of them is the sample's."""
+    for name, values in (entry.hints or {}).items():
+        own = made.conditions.get(name)
+        if not isinstance(own, float) or not values.isdisjoint(made.conditions.values()):
+            continue  # it may be the value of another condition with the same unit
+        if not any(math.isclose(own, value, rel_tol=HINT_WITHIN) for value in values):
+            return (
+                f"the file mentions {min(values):g}, but the sample has {name} = {own:g}. Give the "
+                f'real value in a column "{name}". If a note is about something else, reword it.'
+            )
+    return ""
 
 
 def far_from_plan(

@@ -78,6 +78,7 @@ class Matcher:
 
         matches = [Match(entry, sample) for entry, sample in identified + recogniser.pairs]
         samples_of = {each: self._samples_of(each, recogniser) for each in recogniser.unplaced}
+        self._refuse_chance_answers(samples_of, recogniser)
         has_late_results = any(
             not samples.running and _owing(samples.left_out, recogniser.unplaced[candidate])
             for candidate, samples in samples_of.items()
@@ -123,6 +124,30 @@ class Matcher:
             for sample in recogniser.left_out(candidate):
                 self.origins.weigh([], [stored for stored in sample.history if stored.active])
 
+    def _refuse_chance_answers(
+        self, samples_of: dict[Candidate, _Samples], recogniser: Recogniser
+    ) -> None:
+        """An old spreadsheet may happen to hold a candidate that is running now."""
+        answering = [x for x, samples in samples_of.items() if samples.running]
+        strangers = [x for x, samples in samples_of.items() if not any(samples)]
+        is_few = 2 * len(answering) <= len(strangers) and 2 * len(answering) < len(
+            self.history.running
+        )
+        if self._cycle is not None or recogniser.pairs or not is_few:
+            return
+        for candidate in answering:
+            sample = samples_of[candidate].running[0]
+            cause = (
+                f"{self.history.show(candidate)} is running as "
+                f"{self.history.snapshot.name(sample)}, but most of the file is of no batch. "
+                "If this "
+                f"row is that sample's result, pass --cycle {sample.cycle}. If the file holds only "
+                "earlier results, pass --cycle 0."
+            )
+            entries = recogniser.unplaced.pop(candidate)
+            del samples_of[candidate]
+            self.findings.problems += [problem_with(entry, cause) for entry in entries]
+
     def _samples_of(self, candidate: Candidate, recogniser: Recogniser) -> _Samples:
         retracted = [
             sample
@@ -131,7 +156,7 @@ class Matcher:
         ]
         failed = recogniser.without_result(candidate, Status.FAILED)
         return _Samples(
-            running=recogniser.running(candidate),
+            running=[] if self.cycle == 0 else recogniser.running(candidate),
             left_out=recogniser.left_out(candidate) + retracted,
             late=[sample for sample in failed if sample.cycle],
         )

@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from functools import cached_property
 
 from catloop.campaign.history import History
-from catloop.campaign.ingest.classification import Kind, Verdict
 from catloop.campaign.ingest.comparison import compare
 from catloop.campaign.ingest.origins import Changed, Origins, is_distinctive
+from catloop.campaign.ingest.verdicts import Kind, Verdict
 from catloop.errors import shortened
 from catloop.results.entries import Entry
 from catloop.store.snapshot import Sample, StoredMeasurement

@@ -10,12 +10,13 @@ from catloop.campaign.decisions.common import Who
 from catloop.campaign.history import History
 from catloop.campaign.ingest import doubling
 from catloop.campaign.ingest import origins as earlier_ingests
-from catloop.campaign.ingest.classification import Classifier, Kind, Verdict
+from catloop.campaign.ingest.classification import Classifier
 from catloop.campaign.ingest.inputs import with_conditions_of
 from catloop.campaign.ingest.matching import Matcher
 from catloop.campaign.ingest.omissions import Omissions
 from catloop.campaign.ingest.origins import Changed, IngestDetails, Origins
 from catloop.campaign.ingest.report import IngestReport, changes_of, report_on
+from catloop.campaign.ingest.verdicts import Kind, Verdict
 from catloop.campaign.setup import Setup
 from catloop.errors import DataError
 from catloop.measurement import INVALID

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from catloop.campaign.history import History
-from catloop.campaign.ingest.classification import Kind, Verdict
+from catloop.campaign.ingest.verdicts import Kind, Verdict
 from catloop.campaign.views import quality
 from catloop.errors import Problem, counted, shortened
 from catloop.measurement import INVALID
