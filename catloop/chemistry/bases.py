@@ -58,6 +58,10 @@ def amount_unit(text: str, assumed: str | None) -> AmountUnit | None:
 
 def bases_mentioned(text: str) -> set[str]:
     """Find the bases in a title such as "Loadings in wt%". That of "3 wt% Pt" does not count."""
+    if re.search(
+        r"\b(by (weight|mass)|(?<!% )(?<!%)w/w|(weight|mass) ratios?)\b", text, re.IGNORECASE
+    ):
+        return {WEIGHT_PERCENT}
     return {
         unit.basis
         for spelling, unit in _SPELLINGS.items()

@@ -15,7 +15,7 @@ _WARNING = re.compile(
     r"|retracted|invalid|not (valid|usable|reliable)|unusable|unreliable|outlier|shorted"
     r"|short[- ]circuit(ed)?|(?P<absent>not (yet )?(measured|tested|run))|placeholder|dummy value"
     r"|(bad|failed|wrong) (run|cell|data|value|result|measurement|mass|sample|contact|catalyst)"
-    r"|redo|no good|scrap(ped)?"
+    r"|redo|aborted|superseded|no good|scrap(ped)?"
     r"|meaningless|no (data|result)|(?P<broken>failed|void)(?! [^\W\d])|verworfen|ungültig)\b",
     re.IGNORECASE,
 )

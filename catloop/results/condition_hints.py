@@ -7,13 +7,19 @@ import re
 
 from catloop.chemistry.units import conversion, converts
 from catloop.results.names import ReadingContext
-from catloop.results.plan import BlockPlan, ColumnRole
+from catloop.results.plan import BlockPlan, Column, ColumnRole
 from catloop.tables.table import Table
+from catloop.tables.text import split_unit
 
 Hints = dict[str, set[float]]  # by condition, in its declared unit
 
-_QUANTITY = re.compile(r"(?<![\w.,-])(\d+(?:\.\d+)?) ?(°[CF]|K|bar|[kM]?Pa|atm|h|min|m?V)(?![\w/])")
+_QUANTITY = re.compile(
+    r"(?<![\w.,-])(\d+(?:\.\d+)?) ?(°[CF]|C|K|bar|[kM]?Pa|atm|h|min|m?V)(?![\w/])"
+)
 _DEPARTURE = re.compile(r"\b(instead|actually|by mistake|accidentally)\b", re.IGNORECASE)
+_OF_THE_TEST = re.compile(r"\b((run|ran|tested|measured|reaction|was) at|T ?=) ", re.IGNORECASE)
+_PREPARATION = re.compile(r"calc|reduc|dry|dried|anneal|sinter|synth|pyrol|treat", re.IGNORECASE)
+_AS_DONE = {"", "actual", "real", "measured", "set", "reaction"}
 _INSTEAD_OF = re.compile(r"\b(instead of|not)\b.*", re.IGNORECASE)
 
 
@@ -27,16 +33,42 @@ def hints_of_table(block: BlockPlan, table: Table, context: ReadingContext) -> H
 
 
 def hints_of_note(note: str, context: ReadingContext) -> Hints:
-    """Return what a note such as "run at 700 °C instead" says was really done."""
+    """Return what a note such as "run at 700 °C" says was really done."""
+    names = list(context.space.schema.conditions)
     if not _DEPARTURE.search(note):
-        return {}
-    return _hints_in(_INSTEAD_OF.sub("", note), list(context.space.schema.conditions), context)
+        if not _OF_THE_TEST.search(note) or _PREPARATION.search(note):
+            return {}
+        names = [name for name in names if not _PREPARATION.search(name)]
+    return _hints_in(_INSTEAD_OF.sub("", note), names, context)
+
+
+def hinting_columns(block: BlockPlan, context: ReadingContext) -> dict[str, Column]:
+    """Find the unused columns, such as "T (°C)", that seem to be of conditions with no column."""
+    found = {}
+    for name, condition in context.space.schema.conditions.items():
+        if condition.bounds and not block.column(ColumnRole.CONDITION, name):
+            for column in block.having(ColumnRole.UNUSED):
+                stem = split_unit(column.heading)[0].casefold()
+                words = [word for word in re.split(r"[\W_]+", stem) if word not in _AS_DONE]
+                if len(words) == 1 and name.casefold().startswith(words[0]):
+                    found[name] = column
+    return found
+
+
+def hints_of_cells(columns: dict[str, Column], cells: list[str], context: ReadingContext) -> Hints:
+    """Return what one row has in the `hinting_columns`."""
+    hints: Hints = {}
+    for name, column in columns.items():
+        unit = split_unit(column.heading)[1] or context.space.schema.conditions[name].unit
+        hints |= _hints_in(f"{cells[column.index].replace(',', '.')} {unit}", [name], context)
+    return hints
 
 
 def _hints_in(text: str, names: list[str], context: ReadingContext) -> Hints:
     """A value far from a condition's own, such as that of drying, is taken for something else."""
     hints: Hints = {}
-    for number, unit in _QUANTITY.findall(text):
+    for number, written in _QUANTITY.findall(text):
+        unit = "°C" if written == "C" else written
         for name in names:
             condition = context.space.schema.conditions[name]
             if condition.bounds and condition.unit and converts(unit, condition.unit):

@@ -6,7 +6,12 @@ import re
 from catloop.errors import DataError, Problem
 from catloop.results.bad_marks import rows_under_bad_captions, warns
 from catloop.results.cells import BadCell, OutsideSpace, read_position, text_of
-from catloop.results.condition_hints import hints_of_note, hints_of_table
+from catloop.results.condition_hints import (
+    hinting_columns,
+    hints_of_cells,
+    hints_of_note,
+    hints_of_table,
+)
 from catloop.results.entries import Entry
 from catloop.results.flags import objections_in
 from catloop.results.inputs import InputReader
@@ -62,6 +67,7 @@ class BlockReader:
         self._faults = rows_in_doubt(block, self._table, context) | self._table.faults
         self._unheaded = {column.index for column in block.columns if not column.heading}
         self._hints = hints_of_table(block, self._table, context)
+        self._hinting = hinting_columns(block, context)
         self._marks = self._marked_rows() if context.recorded else {}
 
     def _marked_rows(self) -> dict[int, ValueError]:
@@ -109,8 +115,9 @@ class BlockReader:
         entry.sample_id = text_of(cells, self._sample_id)
         entry.note = unguarded(text_of(cells, self._note))
         entry.hints = self._hints
-        if entry.note:
-            entry.hints = self._hints | hints_of_note(entry.note, self._context)
+        if entry.note or self._hinting:
+            in_cells = hints_of_cells(self._hinting, cells, self._context)
+            entry.hints = self._hints | in_cells | hints_of_note(entry.note, self._context)
         if position := text_of(cells, self._position):
             entry.by_position = not entry.sample_id and not self._inputs.are_given(cells)
             entry.position = read_position(position)

@@ -116,7 +116,7 @@ class Lab(RuleBasedStateMachine):
         with pytest.raises(DataError, match="--changed"):
             self.campaign.ingest(self.save(by_id, table))
         report = self.campaign.ingest(self.save(by_id, table), changed="correction")
-        assert report.corrected == 1 and name in report.notes[0]
+        assert report.corrected == 1 and f"Corrected {name}" in " ".join(report.notes)
         self.ours.value[name] = value
         self.ours.files.append((by_id, table))
 

@@ -298,6 +298,10 @@ def test_a_condition_in_passing_must_not_contradict_the_plan(campaign, sheet, pu
         put(reference[["sample_id", "y"]].rename(columns={"y": "y at 350 K"}))
     with pytest.raises(DataError, match="mentions 350"):
         put(reference.assign(note="ran at 350 K instead of 300 K"))
+    with pytest.raises(DataError, match="mentions 350"):
+        put(reference[["sample_id", "y"]].assign(**{"actual T (K)": 350}))
+    with pytest.raises(DataError, match="mentions 350"):
+        put(SEED[1:].assign(note="tested at 350 K"))
     put(reference[["sample_id", "y"]].rename(columns={"y": "y at 300 K"}))
     assert stored(campaign)[5] == 73.7
 

@@ -81,4 +81,6 @@ def test_expected_values_under_a_caption_are_not_results():
 def test_a_basis_in_the_notes_needs_the_users_word():
     with pytest.raises(DataError, match="could be in wt%"):
         read("Ni,y,note\n1,18,amounts in wt%\n")
+    with pytest.raises(DataError, match="could be in wt%"):
+        read("Ratios by weight\nNi,y\n1,18\n")
     assert read("Ni,y,note\n1,18,5 wt% coke\n") == ["Ni1: 18"]

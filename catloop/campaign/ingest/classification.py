@@ -57,7 +57,10 @@ class Classifier:
     def _verdict(self, match: Match) -> Verdict:
         entry, sample = match
         if sample is None:
-            return Verdict(Kind.NEW, entry, added=entry.measurements, fails=bool(entry.failure))
+            verdict = Verdict(Kind.NEW, entry, added=entry.measurements, fails=bool(entry.failure))
+            if entry.hints and (cause := against_hints(entry, entry.candidate())):
+                verdict.refuse(cause)
+            return verdict
         found = self._compare(entry, sample)
         verdict = Verdict(Kind.KNOWN, entry, sample, repeated=found.repeated)
         try:

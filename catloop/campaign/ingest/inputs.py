@@ -45,7 +45,8 @@ def against_hints(entry: Entry, made: Candidate) -> str:
         if not any(math.isclose(own, value, rel_tol=HINT_WITHIN) for value in values):
             return (
                 f"the file mentions {min(values):g}, but the sample has {name} = {own:g}. Give the "
-                f'real value in a column "{name}". If a note is about something else, reword it.'
+                f'real value in a column "{name}". If the mention is of something else, '
+                "reword it, or list its column under [results] ignore."
             )
     return ""
 
