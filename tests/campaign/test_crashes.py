@@ -127,7 +127,7 @@ def test_a_full_disk_gives_a_clear_error_and_an_intact_store(small_disk, tmp_pat
     campaign.ingest(earlier(10))
     campaign.step()
     campaign.approve()
-    pd.concat([earlier(50, seed=1).assign(Ni=lambda x: x.Ni + 0.001)] * 40).to_csv(
+    pd.concat([earlier(50, seed=1).assign(Ni=lambda x: x.Ni + 0.001, y=7.5)] * 40).to_csv(
         tmp_path / "big.csv"
     )
     stats = os.statvfs(small_disk)

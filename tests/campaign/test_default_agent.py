@@ -86,7 +86,7 @@ def test_the_same_data_gives_the_same_model_without_tuning_again(make, monkeypat
 def test_one_wild_result_does_not_mislead_it(make):
     campaign, frame = make(agent={}), earlier(50)
     wild = frame["y"].idxmin()
-    campaign.ingest(frame.assign(y=frame["y"].mask(frame.index == wild, 1e4)))
+    campaign.ingest(frame.assign(y=frame["y"].mask(frame.index == wild, 1e5)))
     new = earlier(40, seed=5)
     assert (campaign.predict(new)["y_pred"] - new["y"]).abs().median() < 0.5
 
