@@ -22,6 +22,7 @@ from catloop.store.states import Role, Status
 WEIGHED_WITHIN = 0.05  # of the plan: inputs so near are those of the planned sample
 ROUNDED_WITHIN = 0.005  # of a condition, or of a composition's total
 ROWS_CHECKED = 40  # for a rounded copy, which shows in the first rows
+MOST_TWINS = 40  # samples with one value that a row is compared with, so that time stays linear
 MOST_DIFFERENT = 1  # input, in a row that is a waiting sample with a slip of the pen
 
 
@@ -35,7 +36,7 @@ def refuse_doubles(
         _refuse_appended_corrections(history, verdicts)
     _refuse_lookalikes(history, verdicts)
     _refuse_second_copies(history, verdicts)
-    _refuse_respelled(history, verdicts)
+    _refuse_other_digits(history, verdicts)
     problem = _rounded_copy(history, verdicts)
     return [problem] if problem else []
 
@@ -45,13 +46,13 @@ def _refuse_lookalikes(history: History, verdicts: list[Verdict]) -> None:
 
     That sample's result would come again later, with its ID.
     """
-    strangers = [verdict for verdict in verdicts if verdict.sample is None]
+    earlier_results = [verdict for verdict in verdicts if verdict.sample is None]
     answered = {x.sample.id for x in verdicts if x.sample and x.sample.status == Status.RUNNING}
-    is_batch_result = len(answered) >= len(strangers)
+    is_batch_result = len(answered) >= len(earlier_results)
     if not (is_batch_result or len(verdicts) == 1):
         return
     waiting = [sample for sample in history.running if sample.id not in answered]
-    for verdict in strangers:
+    for verdict in earlier_results:
         given = verdict.entry.candidate()
         for sample in waiting:
             planned = history.made(sample)
@@ -90,18 +91,21 @@ def _refuse_second_copies(history: History, verdicts: list[Verdict]) -> None:
                 break
 
 
-def _refuse_respelled(history: History, verdicts: list[Verdict]) -> None:
+def _refuse_other_digits(history: History, verdicts: list[Verdict]) -> None:
     """Refuse a new row with a recorded sample's values, and its amounts to other digits."""
-    strangers = [verdict for verdict in verdicts if verdict.sample is None and verdict.added]
+    earlier_results = [verdict for verdict in verdicts if verdict.sample is None and verdict.added]
+    if not earlier_results:
+        return
     claimed = {verdict.sample.id for verdict in verdicts if verdict.sample}
-    by_value: dict[float, list[Sample]] = defaultdict(list)
-    for sample in history.snapshot.samples.values() if strangers else ():
-        for stored in sample.history if sample.id not in claimed else ():
-            by_value[stored.measurement.value or 0].append(sample)
-    for verdict in strangers:
-        value = verdict.added[0][1].value
-        for twin in by_value.get(value, [])[:ROWS_CHECKED] if value else ():
-            is_alike = _is_respelled(verdict.entry.candidate(), history.made(twin))
+    by_value: dict[float | None, list[Sample]] = defaultdict(list)
+    for sample in history.snapshot.samples.values():
+        for stored in sample.history:
+            if stored.measurement.value and sample.id not in claimed:  # zeros recur by chance
+                by_value[stored.measurement.value].append(sample)
+    for verdict in earlier_results:
+        _, first = verdict.added[0]
+        for twin in by_value.get(first.value, [])[:MOST_TWINS]:
+            is_alike = _differs_only_in_digits(verdict.entry.candidate(), history.made(twin))
             if is_alike and agrees(verdict.entry, twin):
                 verdict.refuse(
                     f"{history.snapshot.name(twin)} has the same result, and the same inputs to "
@@ -125,7 +129,7 @@ def _refuse_appended_corrections(history: History, verdicts: list[Verdict]) -> N
             )
 
 
-def _is_respelled(given: Candidate, made: Candidate) -> bool:
+def _differs_only_in_digits(given: Candidate, made: Candidate) -> bool:
     if given == made or made.structure or given.conditions != made.conditions:
         return False
     most = ROUNDED_WITHIN * sum(made.composition.values()) * (1 + 1e-6)

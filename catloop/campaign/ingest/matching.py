@@ -129,10 +129,9 @@ class Matcher:
     ) -> None:
         """An old spreadsheet may happen to hold a candidate that is running now."""
         answering = [x for x, samples in samples_of.items() if samples.running]
-        strangers = [x for x, samples in samples_of.items() if not any(samples)]
-        is_few = 2 * len(answering) <= len(strangers) and 2 * len(answering) < len(
-            self.history.running
-        )
+        of_no_sample = [x for x, samples in samples_of.items() if not any(samples)]
+        is_small_part_of_file = 2 * len(answering) <= len(of_no_sample)
+        is_few = is_small_part_of_file and 2 * len(answering) < len(self.history.running)
         if self._cycle is not None or recogniser.pairs or not is_few:
             return
         for candidate in answering:
@@ -140,9 +139,8 @@ class Matcher:
             cause = (
                 f"{self.history.show(candidate)} is running as "
                 f"{self.history.snapshot.name(sample)}, but most of the file is of no batch. "
-                "If this "
-                f"row is that sample's result, pass --cycle {sample.cycle}. If the file holds only "
-                "earlier results, pass --cycle 0."
+                f"If this row is that sample's result, pass --cycle {sample.cycle}. If the file "
+                "holds only earlier results, pass --cycle 0."
             )
             entries = recogniser.unplaced.pop(candidate)
             del samples_of[candidate]

@@ -36,7 +36,9 @@ class Omissions:
         for row in self._rows:
             if first := next(filter(is_distinctive, row[1]), None):
                 by_value[_key(first.measurement.value)].append(row)
-        for verdict in list(self._verdicts) if by_value else []:
+        if not by_value:
+            return
+        for verdict in list(self._verdicts):  # a copy, since a withdrawal may add one
             rows = (row for _, each in verdict.added for row in by_value.get(_key(each.value), []))
             moved = next((row for row in rows if self._has_moved(row, verdict)), None)
             if moved and changed == Changed.CORRECTION:

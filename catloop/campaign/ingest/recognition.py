@@ -12,7 +12,7 @@ from catloop.spaces.candidate import Candidate
 from catloop.store.snapshot import Sample
 from catloop.store.states import Status
 
-MOST_MENDED_ROWS = 20
+MOST_MENDED_ROWS = 20  # in a correction that is recognised by its values alone
 
 Pair = tuple[Entry, Sample]
 ByCandidate = dict[Candidate, list[Entry]]
@@ -158,13 +158,13 @@ class Recogniser:
         ]
         if moved:
             # A row whose own candidate has a sample left is likelier to have a corrected value.
-            strangers = [
+            without_own_sample = [
                 entry
                 for candidate, entries in self.unplaced.items()
                 for entry in entries
                 if not self.left_out(candidate)
             ]
-            self.accept(ValueIndex(moved, set()).recognise(strangers))
+            self.accept(ValueIndex(moved, set()).recognise(without_own_sample))
 
     def _alike_row_for_row(self, samples: list[Sample]) -> set[int | None]:
         """Return the ingests with most of these rows' values in the same rows.

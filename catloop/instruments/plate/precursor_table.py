@@ -44,7 +44,7 @@ def read_precursors(path: Path, components: tuple[str, ...]) -> tuple[Precursor,
     problems = []
     for row, cells in table.rows:
         try:
-            precursor = Precursor.of(reader.read(cells))
+            precursor = _bringing_only(components, Precursor.of(reader.read(cells)))
             if precursor.element in precursors:
                 raise ValueError(f"{precursor.element} has a precursor already.")
             precursors[precursor.element] = precursor
@@ -58,11 +58,11 @@ def read_precursors(path: Path, components: tuple[str, ...]) -> tuple[Precursor,
         except ValueError as error:
             problems.append(Problem(str(error), row))
     if not problems:
-        causes = {x: _unaccounted(each, precursors, components) for x, each in precursors.items()}
+        causes = {x: _unaccounted(each, precursors) for x, each in precursors.items()}
         problems = [Problem(cause, rows[element]) for element, cause in causes.items() if cause]
     if problems or not precursors:
         raise DataError(table.source, problems or "lists no precursor.")
-    return tuple(_bringing_only(components, each) for each in precursors.values())
+    return tuple(precursors.values())
 
 
 def _bringing_only(components: tuple[str, ...], precursor: Precursor) -> Precursor:
@@ -71,12 +71,10 @@ def _bringing_only(components: tuple[str, ...], precursor: Precursor) -> Precurs
     return replace(precursor, brings=brings)
 
 
-def _unaccounted(
-    precursor: Precursor, precursors: dict[str, Precursor], components: tuple[str, ...]
-) -> str:
+def _unaccounted(precursor: Precursor, precursors: dict[str, Precursor]) -> str:
     """Say so if it brings another of the space's elements, whose amount cannot then be set."""
-    for element in sorted(precursor.brings.keys() & components):
-        if element not in precursors or precursors[element].brings.keys() & components:
+    for element in sorted(precursor.brings):
+        if element not in precursors or precursors[element].brings:
             return (
                 f'"{precursor.formula}" also brings {element}, which is in the space. Give '
                 f"{element} a precursor that holds no other element of the space."
